@@ -1,0 +1,1 @@
+"""A formula turned into compiled values, Jacobians and move scores; the built-in models."""

@@ -1,0 +1,50 @@
+"""Settings: frozen, typed, and checked once, where they come in."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from qsteer.errors import InputError, unknown
+
+
+class Settings(BaseModel):
+    """Each field's docstring is its line of help."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False
+    )
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> Self:
+        """The settings with these values, or an `InputError` about the first that is wrong."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+        # A union adds the type that it tried to the location.
+        key = ".".join(part for part in problem["loc"] if isinstance(part, str) and "[" not in part)
+        cause = problem.get("ctx", {}).get("error")
+        if isinstance(cause, InputError):
+            raise InputError(f"In {key}: {cause}" if key else str(cause))
+        if problem["type"] == "missing":
+            raise InputError(f"The setting {key} is missing.")
+        raise InputError(f"The setting {key} cannot be {problem['input']!r:.80}: {problem['msg']}.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_names(cls, values: Any) -> Any:
+        for name in values if isinstance(values, Mapping) else ():
+            if name not in cls.model_fields:
+                raise unknown("setting", name, [key for key, _ in cls.help_lines()])
+        return values
+
+    @classmethod
+    def help_lines(cls, prefix: str = "") -> Iterator[tuple[str, str]]:
+        """The dotted key and the description of every setting."""
+        for name, field in cls.model_fields.items():
+            kind = field.annotation
+            if isinstance(kind, type) and issubclass(kind, Settings):
+                yield from kind.help_lines(f"{prefix}{name}.")
+            else:
+                yield prefix + name, " ".join((field.description or "").split())

@@ -1,0 +1,24 @@
+"""How far the fit of one curve can be trusted."""
+
+from enum import IntEnum
+
+
+class Status(IntEnum):
+    OK = 0
+    AT_BOUND = 1
+    UNIDENTIFIABLE = 2
+    NOT_CONVERGED = 3
+    NO_DATA = 4
+
+    @property
+    def advice(self) -> str:
+        return _ADVICE[self]
+
+
+_ADVICE = {
+    Status.OK: "The fit converged inside its bounds.",
+    Status.AT_BOUND: "A parameter rests on a bound. Widen the bound unless it is physical.",
+    Status.UNIDENTIFIABLE: "The data cannot separate some parameters. Fix one of them.",
+    Status.NOT_CONVERGED: "The fit diverged or stalled. Give bounds, a start or a simpler model.",
+    Status.NO_DATA: "The curve has fewer usable points than the model has free parameters.",
+}
