@@ -1,9 +1,10 @@
 """Settings: frozen, typed, and checked once, where they come in."""
 
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from qsteer.errors import InputError, unknown
 
@@ -48,3 +49,31 @@ class Settings(BaseModel):
                 yield from kind.help_lines(f"{prefix}{name}.")
             else:
                 yield prefix + name, " ".join((field.description or "").split())
+
+
+def choices(kind: str, known: Collection[str] | None = None) -> BeforeValidator:
+    """For a setting that lists some of the `known` names. One bare name is a list of one."""
+
+    def checked(value: Any) -> Any:
+        names = [value] if isinstance(value, str) else value
+        if not isinstance(names, list | tuple) or not names:
+            raise InputError(f"Name at least one {kind}.")
+        for name in names:
+            if known is not None and str(name) not in known:
+                raise unknown(kind, str(name), known)
+        return tuple(dict.fromkeys(map(str, names)))
+
+    return BeforeValidator(checked)
+
+
+def overridden(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """`values` with the overrides, whose keys may be dotted. Tables merge key by key."""
+    merged = dict(values)
+    for dotted, value in overrides.items():
+        key, dot, rest = str(dotted).partition(".")
+        value = {rest: value} if dot else value
+        if isinstance(value, Mapping):
+            old = merged.get(key)
+            value = overridden(old if isinstance(old, Mapping) else {}, value)
+        merged[key] = os.fspath(value) if isinstance(value, os.PathLike) else value
+    return merged

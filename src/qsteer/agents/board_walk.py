@@ -23,9 +23,10 @@ from qsteer.envs.board import (
     peak,
     step_size,
 )
+from qsteer.models.compiling import inner, outer
 from qsteer.models.kernel_call import Kernel, call
 from qsteer.settings import Settings
-from qsteer.solver.compiled import copy, inner, outer
+from qsteer.solver.linear_algebra import copy
 
 LEARNING_RATE, DISCOUNT = 0.6, 0.5
 MOVES_PER_LATTICE = 16
@@ -40,9 +41,9 @@ HiddenReward = Callable[[FloatArray, IntArray], FloatArray]
 class WalkSettings(Settings):
     lookahead: Annotated[int, Field(ge=1)] | Literal["all"] = 4
     """From how many of the best moves to look one move further. The paper's is "all"."""
-    max_steps: int = Field(200, ge=1)
+    max_steps: int = Field(200, ge=1, le=100_000)
     """The iteration limit."""
-    shrinks: int = Field(8, ge=0, le=40)
+    shrinks: int = Field(6, ge=0, le=40)
     """How often the step may be halved. The walk ends when the best move is to stay once more."""
 
 
@@ -55,7 +56,6 @@ class Walk(NamedTuple):
 class _Rules(NamedTuple):
     low: FloatArray
     high: FloatArray
-    floor: FloatArray
     moves: IntArray
     spread: IntArray  # where each move lands in a lattice 5 wide, counted from its middle
     least_scale: float
@@ -67,6 +67,7 @@ class _Walkers(NamedTuple):
 
     y: FloatArray
     peak: FloatArray
+    floor: FloatArray  # (n, k): see step_size
     origin: FloatArray  # (n, k): of the lattice
     spacing: FloatArray  # (n, k)
     scale: FloatArray  # (n,): the spacing as a share of a full step
@@ -88,74 +89,79 @@ def walk(
     start: FloatArray,
     settings: WalkSettings,
     hidden_reward: HiddenReward | None = None,
+    floor: FloatArray | None = None,
 ) -> Walk:
     """Walks from `start` (n, k) for the curves `y` (n, m): DQMP with a `hidden_reward`, else QL.
 
     QL answers with the closest fit that it passed. DQMP, which trades closeness for the hidden
-    reward, answers with the point where it ended.
+    reward, answers with the point where it ended. `floor` (n, k) replaces the board's.
     """
-    count = 3**board.k
+    k, count = board.k, 3**board.k
     width = count if settings.lookahead == "all" else min(settings.lookahead, count)
-    values = width * (count + board.points if hidden_reward else MOVES_PER_LATTICE) + count
-    groups = np.array_split(
-        np.arange(len(y)), np.clip(len(y) * values // _VALUES_PER_GROUP, 1, max(len(y), 1))
-    )
-    walks = [
-        _walk_group(board, y, start, group, width, settings, hidden_reward) for group in groups
-    ]
-    return Walk(*map(np.concatenate, zip(*walks, strict=True)))
-
-
-def _walk_group(
-    board: Board,
-    y: FloatArray,
-    start: FloatArray,
-    group: IntArray,
-    width: int,
-    settings: WalkSettings,
-    hidden_reward: HiddenReward | None,
-) -> Walk:
-    """All the group's curves advance together, with one call for hidden rewards per step."""
-    n, k, count = len(group), board.k, 3**board.k
     spread = moves(k) @ 5 ** np.arange(k)[::-1]
-    least_scale = SHRINK**settings.shrinks
-    rules = _Rules(
-        board.low, board.high, board.floor, moves(k), spread, least_scale, bool(hidden_reward)
-    )
-    origin = np.clip(start[group], board.low, board.high)
-    walkers = _Walkers(
-        y=y[group],
-        peak=peak(y[group]),
-        origin=origin,
-        spacing=step_size(origin, board.floor),
+    guided = hidden_reward is not None
+    rules = _Rules(board.low, board.high, moves(k), spread, SHRINK**settings.shrinks, guided)
+    start = np.clip(start, board.low, board.high)
+    floor = np.broadcast_to(board.floor if floor is None else floor, start.shape)
+    values = width * (count + board.points if guided else MOVES_PER_LATTICE) + count
+    size = max(1, _VALUES_PER_GROUP // values)
+    answers, taken = start.copy(), np.full((len(y), settings.max_steps), -1, np.int16)
+    for first in range(0, len(y), size):
+        group = np.arange(first, min(first + size, len(y)))
+        walkers = _walkers_at(start[group], y[group], floor[group], width)
+        _walk_together(board, rules, walkers, group, hidden_reward, taken)
+        answers[group] = walkers.answer
+    return Walk(answers, (taken >= 0).sum(axis=1), taken)
+
+
+def _walkers_at(start: FloatArray, y: FloatArray, floor: FloatArray, width: int) -> _Walkers:
+    n, k = start.shape
+    return _Walkers(
+        y=y,
+        peak=peak(y),
+        floor=floor,
+        origin=start,
+        spacing=step_size(start, floor),
         scale=np.ones(n),
         position=np.zeros((n, k), int),
         age=np.zeros(n, int),
         visited=np.zeros((n, MOVES_PER_LATTICE, k), int),
         q=np.zeros((n, MOVES_PER_LATTICE, width)),
-        hidden=hidden_reward(origin, group) if hidden_reward else np.zeros((n, count), np.float32),
+        hidden=np.zeros((n, 3**k), np.float32),
         candidates=np.zeros((n, width), int),
         rewards=np.zeros((n, width)),
-        answer=origin.copy(),
+        answer=start.copy(),
         answer_error=np.full(n, np.inf),
         done=np.zeros(n, bool),
     )
+
+
+def _walk_together(
+    board: Board,
+    rules: _Rules,
+    walkers: _Walkers,
+    curves: IntArray,
+    hidden_reward: HiddenReward | None,
+    taken: IntArray,
+) -> None:
+    """Advances all the walks at once, with one call for hidden rewards in each step."""
+    count, width = len(rules.moves), walkers.candidates.shape[1]
     near = board.model.kernel("errors", board.x, 3)
     # The moves after all moves land on only 5^k points, which one wider lattice scores.
     far = board.model.kernel("errors", board.x, 5) if width == count else near
-    taken = np.full((n, settings.max_steps), -1, np.int16)
-    ahead = np.zeros((1, 1, count), np.float32)
-    for step in range(settings.max_steps):
+    ahead: FloatArray = np.zeros((1, 1, count), np.float32)
+    if hidden_reward:
+        walkers.hidden[:] = hidden_reward(walkers.origin, curves)
+    for step in range(taken.shape[1]):
         active = np.flatnonzero(~walkers.done)
         if not len(active):
             break
         reached = _choose_candidates(near, rules, walkers, active)
         if hidden_reward:
-            ahead = hidden_reward(reached.reshape(-1, k), group[active].repeat(width))
-            ahead = ahead.reshape(len(active), width, count)
-        taken[active, step] = _update_and_move(far, rules, walkers, active, ahead)
-    _choose_candidates(near, rules, walkers, np.arange(n))  # notes where the last move led
-    return Walk(walkers.answer, (taken >= 0).sum(axis=1), taken)
+            ahead = hidden_reward(reached.reshape(-1, board.k), curves[active].repeat(width))
+            ahead = np.asarray(ahead, np.float32).reshape(len(active), width, count)
+        taken[curves[active], step] = _update_and_move(far, rules, walkers, active, ahead)
+    _choose_candidates(near, rules, walkers, np.arange(len(curves)))  # notes the last move's end
 
 
 @inner
@@ -311,6 +317,6 @@ def _take(rules: _Rules, walkers: _Walkers, i: int, move: int) -> None:
         for j in range(rules.moves.shape[1]):
             walkers.origin[i, j], walkers.position[i, j] = _value(rules, walkers, i, j, 0), 0
             walkers.spacing[i, j] = walkers.scale[i] * step_size(
-                walkers.origin[i, j], rules.floor[j]
+                walkers.origin[i, j], walkers.floor[i, j]
             )
         walkers.age[i] = 0

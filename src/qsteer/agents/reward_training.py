@@ -43,7 +43,7 @@ def train_epoch(
     """
     history = read_history(path)
     epoch, began = len(history), time.perf_counter()
-    rng = np.random.default_rng([seed, epoch])
+    rng = np.random.default_rng([seed, epoch, *b"training"])
     with torch.random.fork_rng(), torch.enable_grad():
         torch.manual_seed(int(rng.integers(2**63)))
         network, saved = load_network(path) if history else (_new(board, shards[0], settings), {})

@@ -9,21 +9,20 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
 from qsteer.arrays import FloatArray, IntArray
 from qsteer.errors import InputError
+from qsteer.models.compiling import inlined, inner, outer
 from qsteer.models.model import Model
-from qsteer.models.vector_math import inlined, log
-from qsteer.solver.compiled import inner
+from qsteer.models.vector_math import log
 
 MAX_PARAMETERS = 8
 STEP = 0.01
 PARAMETER_WEIGHT, DATA_WEIGHT = 0.6, 0.4  # β_θ and β_d, in the global reward
 GLOBAL_WEIGHT = 0.02  # β_g, in the immediate reward
 # Near zero, a step is as long as it is at this share of the distance between the bounds.
-_FLOOR = 0.02
+FLOOR = 0.02
 
 
 def check_size(model: Model) -> None:
@@ -63,7 +62,7 @@ class Board:
 
     @cached_property
     def floor(self) -> FloatArray:
-        return _FLOOR * (self.high - self.low)
+        return FLOOR * (self.high - self.low)
 
     @cached_property
     def per_range(self) -> FloatArray:
@@ -134,7 +133,7 @@ def _squared_distances(offsets: FloatArray, distances: FloatArray) -> None:
         filled *= 3
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@outer
 def _errors_to_rewards(
     errors: FloatArray, peaks: FloatArray, offsets: FloatArray, global_weight: float
 ) -> None:

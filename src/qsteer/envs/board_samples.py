@@ -12,7 +12,7 @@ from qsteer.solver.least_squares import Batch, least_squares
 
 # Each pass holds this many values of a curve or of its rewards, and so stays in the CPU's cache.
 _VALUES_PER_PASS = 2**17
-_ANYWHERE, _NEAR_TRUTH = 0.15, 0.35
+_ANYWHERE, _NEAR_TRUTH = 0.15, 0.25
 _FITTING_STEPS = 6
 
 
@@ -21,6 +21,10 @@ class Noise(NamedTuple):
 
     low: float
     high: float
+
+    def draw(self, rng: np.random.Generator, count: int) -> FloatArray:
+        share = rng.random(count)
+        return self.low ** (1 - share) * self.high**share
 
 
 def noisy(curves: FloatArray, level: FloatArray | float, rng: np.random.Generator) -> FloatArray:
@@ -60,7 +64,7 @@ def draw_samples(board: Board, noise: Noise, rng: np.random.Generator, count: in
     size = max(1, _VALUES_PER_PASS // max(board.points, 3**board.k))
     for first in range(0, count, size):
         truth, curves = draw_truths(board, rng, min(size, count - first))
-        y = noisy(curves, np.exp(rng.uniform(*np.log(noise), len(truth))), rng)
+        y = noisy(curves, noise.draw(rng, len(truth)), rng)
         guess = _guesses(board, truth, y, rng)
         residual = board.residual(guess, y)
         unusable = ~(np.abs(residual).max(axis=1) < 1e30)

@@ -5,20 +5,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors import safe_open
 
 from qsteer.arrays import FloatArray
-from qsteer.formats.atomic import whole_file
+from qsteer.formats.array_file import is_whole, write_arrays
 from qsteer.formats.versions import check_version
 
 FORMAT_VERSION = 1
 
 
 def write_network(path: Path, arrays: dict[str, FloatArray], header: Mapping[str, Any]) -> None:
-    text = json.dumps({"format_version": FORMAT_VERSION, **header})
-    with whole_file(path) as scratch:
-        scratch.write_bytes(save(arrays, {"qsteer": text}))
+    write_arrays(path, arrays, {"qsteer": json.dumps({"format_version": FORMAT_VERSION, **header})})
 
 
 def read_header(path: Path) -> dict[str, Any]:
@@ -30,7 +27,4 @@ def read_header(path: Path) -> dict[str, Any]:
 
 def read_history(path: Path) -> list[dict[str, float]]:
     """A row for each finished epoch; none where the file is missing or cut short."""
-    try:
-        return list(read_header(path)["history"])
-    except (FileNotFoundError, SafetensorError):
-        return []
+    return list(read_header(path)["history"]) if is_whole(path) else []

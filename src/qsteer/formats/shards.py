@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors import safe_open
 
 from qsteer.arrays import FloatArray
-from qsteer.formats.atomic import whole_file
+from qsteer.formats.array_file import write_arrays
 
 # Which tenths of every shard each part of the data takes.
 _TENTHS = {"train": (0, 8), "validation": (8, 9), "test": (9, 10), "all": (0, 10)}
@@ -29,21 +28,12 @@ def shard_path(folder: Path, index: int) -> Path:
 
 
 def write_shard(path: Path, samples: Samples) -> None:
-    with whole_file(path) as scratch:
-        scratch.write_bytes(save(samples._asdict()))
-
-
-def shard_size(path: Path) -> int:
-    """How many samples a shard holds; 0 where it is missing or cut short."""
-    try:
-        with safe_open(path, "numpy") as shard:
-            return int(shard.get_slice("truth").get_shape()[0])
-    except (OSError, SafetensorError):
-        return 0
+    write_arrays(path, samples._asdict())
 
 
 def read_shard(path: Path, part: str = "all") -> Samples:
     """The "train", "validation" or "test" rows of a shard, split 80/10/10, or "all"."""
     with safe_open(path, "numpy") as shard:
-        first, last = (shard_size(path) * tenth // 10 for tenth in _TENTHS[part])
+        size = shard.get_slice("truth").get_shape()[0]
+        first, last = (size * tenth // 10 for tenth in _TENTHS[part])
         return Samples(*(shard.get_tensor(name)[first:last] for name in Samples._fields))

@@ -11,8 +11,9 @@ import numpy as np
 from filelock import FileLock
 
 from qsteer.arrays import FloatArray
-from qsteer.cache import cache_entry, digest
+from qsteer.cache import cache_entry
 from qsteer.formats.atomic import write_text
+from qsteer.models.compiling import code_version
 from qsteer.models.formula import parse
 from qsteer.models.kernel_call import Kernel
 
@@ -33,7 +34,9 @@ def kernel_module(
     formula: str, parameters: tuple[str, ...], predictors: tuple[str, ...], kind: str, width: int
 ) -> ModuleType:
     """The compiled module of one kernel; see `qsteer.models.codegen`."""
-    folder = cache_entry("kernels", formula, parameters, predictors, kind, width, _code_version())
+    folder = cache_entry(
+        "kernels", formula, parameters, predictors, kind, width, code_version("models")
+    )
     path = folder / "kernel.py"
     with FileLock(folder / "lock"):
         try:
@@ -56,9 +59,3 @@ def _load(path: Path) -> ModuleType:
     if not hasattr(module, "kernel"):
         raise ImportError(f"{path} is cut short")
     return module
-
-
-@cache
-def _code_version() -> str:
-    """Changes with any code that ends up in a kernel, which Numba's own cache would not notice."""
-    return digest(*(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))

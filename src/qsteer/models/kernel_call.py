@@ -6,10 +6,11 @@ The solver and the walk are therefore compiled once, and not again for each form
 from typing import Any, NamedTuple
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
 
 from qsteer.arrays import FloatArray
+from qsteer.models.compiling import inner
 
 _DOUBLES = types.CPointer(types.float64)
 SIGNATURE = types.void(_DOUBLES, _DOUBLES, _DOUBLES, _DOUBLES, types.intp)
@@ -24,7 +25,7 @@ class Kernel(NamedTuple):
     x_start: int
 
 
-@njit(cache=True, forceinline=True)
+@inner
 def change_x(kernel: Kernel, x: FloatArray) -> None:
     """Gives the kernel other predictors (p·m,) with the same number of points."""
     kernel.work[0] = 0.0

@@ -11,9 +11,9 @@ becomes a short sum of fractions w / (p − z), which vectorises and has exact d
 import math
 
 import numpy as np
-from numba import njit
 
 from qsteer.arrays import FloatArray
+from qsteer.models.compiling import inlined
 from qsteer.models.vector_math import cos, exp, sin
 
 _NODES, _SPACING, _VERTEX = 16, 0.165, 5.0
@@ -26,7 +26,7 @@ BY_ALPHA, BY_BETA, BY_Z = 1, 2, 3
 SCRATCH = 4 * _NODES
 
 
-@njit(cache=True, fastmath={"contract"}, error_model="numpy", no_cfunc_wrapper=True)
+@inlined
 def mittag_leffler_row(
     alpha: float, beta: float, by: int, work: FloatArray, row: int, scratch: int, count: int
 ) -> None:

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
 from qsteer.arrays import FloatArray
 from qsteer.errors import InputError, unknown
 from qsteer.models.builtin import BUILTINS, Builtin
+from qsteer.models.compiling import outer
 from qsteer.models.formula import names, parse
 from qsteer.models.kernel_cache import bind, kernel_module
 from qsteer.models.kernel_call import Kernel, call
@@ -113,7 +113,7 @@ def _doubles(array: ArrayLike) -> FloatArray:
     return np.require(array, float, ["C", "W"])
 
 
-@njit(cache=True, nogil=True)
+@outer
 def _call_each(kernel: Kernel, theta: FloatArray, y: FloatArray, out: FloatArray) -> None:
     for row in range(len(theta)):
         call(kernel, theta[row], y[row], out[row])

@@ -4,16 +4,11 @@ Each is within a few units in the last place of the C library's, and passes NaN 
 """
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numba import njit
 
-# Reassociation would undo the rounding tricks below, so only fused multiply-adds are allowed.
-inlined: Callable[[Callable[..., Any]], Callable[..., Any]] = njit(
-    cache=True, forceinline=True, fastmath={"contract"}, error_model="numpy", no_cfunc_wrapper=True
-)
+from qsteer.models.compiling import inlined
 
 # Adding this rounds to a whole number and leaves that number in the low bits.
 _ROUNDER = 1.5 * 2.0**52
@@ -27,7 +22,7 @@ _SIN_SERIES = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(10, -1,
 _ATANH_SERIES = tuple(2 / (2 * n + 1) for n in range(9, -1, -1))
 
 
-@inlined
+@njit(forceinline=True, fastmath={"contract"})
 def _polynomial(coefficients: tuple[float, ...], u: float) -> float:
     total = coefficients[0]
     for index in range(1, len(coefficients)):
@@ -109,7 +104,7 @@ def digamma(u: float) -> float:
     return total + math.log(u) - 0.5 / u + _polynomial(series, 1.0 / (u * u))
 
 
-@njit(cache=True, forceinline=True, fastmath={"reassoc", "contract", "nsz"})
+@njit(forceinline=True, fastmath={"reassoc", "contract", "nsz"})
 def accumulate(total: float, term: float) -> float:
     """total + term, in a sum whose order the compiler may change in order to vectorise it."""
     return total + term

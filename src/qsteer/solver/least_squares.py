@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qsteer.arrays import BoolArray, FloatArray, IntArray
+from qsteer.models.compiling import inner, outer
 from qsteer.models.kernel_call import Kernel, change_x
 from qsteer.models.model import Model
-from qsteer.solver.compiled import copy, inner, outer
 from qsteer.solver.levenberg_marquardt import Curve, Workspace, descend, linearise
+from qsteer.solver.linear_algebra import copy
 from qsteer.solver.roles import roles_of
 from qsteer.solver.starts import Table, fill, find_starts
 from qsteer.solver.status import Status

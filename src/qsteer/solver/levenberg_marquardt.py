@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from qsteer.arrays import BoolArray, FloatArray
+from qsteer.models.compiling import inner
 from qsteer.models.kernel_call import Kernel, call
-from qsteer.solver.compiled import copy, dot, inner
+from qsteer.solver.linear_algebra import copy, dot
 
 _FIRST_DAMPING, _LEAST_DAMPING = 1e-4, 1e-15
 # Converged when a full step would gain less than this share of the sum of squares.

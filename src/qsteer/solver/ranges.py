@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qsteer.arrays import FloatArray
-from qsteer.solver.compiled import inner
+from qsteer.models.compiling import inner
 from qsteer.solver.roles import Roles
 
 

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from qsteer.arrays import BoolArray, FloatArray, IntArray
+from qsteer.models.compiling import inner
 from qsteer.models.kernel_call import Kernel, call
-from qsteer.solver.compiled import back_substitute, copy, dot, inner, orthonormalise
 from qsteer.solver.levenberg_marquardt import Curve
+from qsteer.solver.linear_algebra import back_substitute, copy, dot, orthonormalise
 from qsteer.solver.ranges import extent_of, place
 from qsteer.solver.roles import Roles
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from qsteer.arrays import FloatArray
-from qsteer.solver.compiled import back_substitute, inner, orthonormalise
+from qsteer.models.compiling import inner
+from qsteer.solver.linear_algebra import back_substitute, orthonormalise
 
 # A derivative that the others reproduce this closely tells nothing of its own.
 _DEPENDENT = 1e-9

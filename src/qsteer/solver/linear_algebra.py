@@ -1,27 +1,7 @@
-"""How the solver's inner functions are compiled, and the vector operations that they share."""
-
-from collections.abc import Callable
-from typing import Any
-
-from numba import njit
+"""Small dense linear algebra for compiled loops, where a call to LAPACK would cost more."""
 
 from qsteer.arrays import FloatArray
-
-# For functions that only compiled code calls and that allocate nothing. Without Numba's runtime
-# they count no references to arrays, which would cost more than the arithmetic on short curves.
-inner: Callable[[Callable[..., Any]], Callable[..., Any]] = njit(
-    cache=True,
-    fastmath={"contract", "reassoc", "nsz"},
-    error_model="numpy",
-    no_cpython_wrapper=True,
-    no_cfunc_wrapper=True,
-    _nrt=False,
-)
-
-# For the loops over curves that Python calls, from any number of threads.
-outer: Callable[[Callable[..., Any]], Callable[..., Any]] = njit(
-    cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True
-)
+from qsteer.models.compiling import inner
 
 
 @inner

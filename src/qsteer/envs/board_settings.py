@@ -7,11 +7,10 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from qsteer.arrays import FloatArray
 from qsteer.envs.board import Board, check_size
 from qsteer.errors import InputError
 from qsteer.models.model import Model
-from qsteer.settings import Settings
+from qsteer.settings import Settings, overridden
 
 MAX_POINTS = 100_000
 
@@ -46,37 +45,41 @@ class EvenPoints(Settings):
     points: int = Field(200, ge=2, le=MAX_POINTS)
 
 
-def _listed(x: Any) -> Any:
-    if isinstance(x, Mapping):
-        even = EvenPoints.checked(x)
-        return np.linspace(even.start, even.stop, even.points).tolist()
-    return x.tolist() if isinstance(x, np.ndarray) else x
+def _table_or_list(x: Any) -> Any:
+    return EvenPoints.checked(x) if isinstance(x, Mapping) else x
 
 
 class BoardSettings(Settings):
     model: str = "exp-decay"
     """A built-in model's name, or a formula in x."""
-    bounds: dict[str, tuple[float, float]] = {}
+    bounds: dict[str, tuple[float, float]] = Field(default_factory=dict)
     """[low, high] for each parameter, as in bounds.tau=[1,50]. The paper's models have defaults."""
-    x: Annotated[tuple[float, ...], BeforeValidator(_listed)] = Field((), max_length=MAX_POINTS)
+    x: Annotated[tuple[float, ...] | EvenPoints, BeforeValidator(_table_or_list)] = ()
     """A list of points, or {start=0, stop=5, points=200}. The paper's models have a default."""
 
     def board(self) -> Board:
-        model, paper = Model.of(self.model), PAPER_BOARDS.get(self.model, {})
+        model = Model.of(self.model)
         check_size(model)
-        bounds = paper.get("bounds", {}) | self.bounds
-        low, high = model.bounds(bounds)
-        if missing := [name for name in model.parameters if name not in bounds]:
+        low, high = model.bounds(self.bounds)
+        if missing := [name for name in model.parameters if name not in self.bounds]:
             raise InputError(
                 f"The board needs bounds for {', '.join(missing)}, as in bounds.{missing[0]}=[0,1]."
             )
-        x: FloatArray = np.array(self.x or _listed(paper.get("x", ())), float)
-        if len(x) < len(low):
+        even = self.x if isinstance(self.x, EvenPoints) else None
+        x = np.linspace(even.start, even.stop, even.points) if even else np.array(self.x, float)
+        if not len(low) <= len(x) <= MAX_POINTS:
             raise InputError(
-                f"The board needs at least {len(low)} points in x, and has {len(x)}. "
+                f"The board needs from {len(low)} to {MAX_POINTS:,} points in x, and has {len(x)}. "
                 "Give a list, or x={start=0,stop=5,points=200}."
             )
         return Board(model, x, low, high)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_from_paper(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping):
+            return values
+        return overridden(PAPER_BOARDS.get(str(values.get("model", "exp-decay")), {}), values)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,0 +1,5 @@
+"""`python -m qsteer` is the `qsteer` command."""
+
+from qsteer.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""fit(): checks input, picks the method and returns a FitResult."""

@@ -1,0 +1,1 @@
+"""Starting Ray, run folders, actor pools, statistics and the report."""

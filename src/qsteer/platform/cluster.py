@@ -1,0 +1,134 @@
+"""Starts a private Ray, or joins a cluster.
+
+Stock Ray listens on every interface, reports usage and asks cloud metadata addresses where it is.
+No public setting stops all of that, so the embedded start reaches into Ray's private modules.
+"""
+
+import logging
+import os
+import secrets
+import signal
+import socket
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+from urllib.parse import urlsplit
+
+from qsteer.errors import InputError
+
+log = logging.getLogger(__name__)
+
+# Ray's sockets lie 70 characters below its folder, and a socket's path may have only 103.
+_LONGEST_TEMPORARY_PATH = 20
+_SECONDS_TO_CONNECT = 5
+
+
+def checked_address(address: str | None) -> str | None:
+    """The cluster to join, from `address` or RAY_ADDRESS, once it is known to answer; or None."""
+    address = address or os.environ.get("RAY_ADDRESS")
+    if address in (None, "", "local", "auto"):
+        return "auto" if address == "auto" else None
+    try:
+        parts = urlsplit(address if "://" in str(address) else f"//{address}")
+        if parts.scheme not in ("", "ray") or not (parts.hostname and parts.port):
+            raise ValueError("it is not HOST:PORT, ray://HOST:PORT or auto")
+        socket.create_connection((parts.hostname, parts.port), _SECONDS_TO_CONNECT).close()
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Ray cluster answers at {address}: {error}. Give the head node's address, "
+            "or leave out --address and RAY_ADDRESS to run on this machine."
+        ) from None
+    return address
+
+
+@contextmanager
+def ray_session(
+    address: str | None = None, cpus: int = 0, dashboard: bool = False
+) -> Iterator[None]:
+    """Ray for the length of the block: the caller's own, the cluster at `address`, or embedded.
+
+    An embedded Ray has `cpus` processors, or all for 0. A Ray that was already running stays so.
+    """
+    import ray
+
+    if ray.is_initialized():
+        yield
+        return
+    with ExitStack() as stack:
+        options = {"address": address}
+        if not address:
+            stack.enter_context(private := ExitStack())
+            options = _confine(private) | {"num_cpus": cpus or None, "include_dashboard": dashboard}
+        stack.callback(_shut_down, signal.getsignal(signal.SIGTERM))
+        with _interrupts_deferred(not address):
+            context = ray.init(**options, logging_level=logging.ERROR)
+        log.info("Joined Ray at %s", address) if address else log.info("Started an embedded Ray")
+        if dashboard:
+            log.info("Dashboard: http://%s", context.dashboard_url)
+            if not address:
+                log.info("Its token is in %s", os.environ["RAY_AUTH_TOKEN_PATH"])
+        yield
+
+
+def _confine(stack: ExitStack) -> dict[str, Any]:
+    """Keeps the next Ray to loopback until `stack` closes. Returns the options to start it with."""
+    from ray._private import ray_constants, services
+
+    parent = None if len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_PATH else "/tmp"
+    folder = stack.enter_context(
+        tempfile.TemporaryDirectory(prefix="qs", dir=parent, ignore_cleanup_errors=True)
+    )
+    # The dashboard process always starts, and skips its metadata query only if HOME has this file.
+    Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+    Path(folder, "token").write_text(_token())
+    start_process = services.start_ray_process
+
+    def start_privately(command: Any, kind: str, *rest: Any, **options: Any) -> Any:
+        if kind == ray_constants.PROCESS_TYPE_DASHBOARD:
+            options["env_updates"] = {**(options.get("env_updates") or {}), "HOME": folder}
+        return start_process(command, kind, *rest, **options)
+
+    environment = {
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_AUTH_TOKEN_PATH": f"{folder}/token",
+    }
+    stack.enter_context(patch.dict(os.environ, environment))
+    stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+    stack.enter_context(patch.object(services, "start_ray_process", start_privately))
+    return {"address": "local", "_temp_dir": folder}
+
+
+@cache
+def _token() -> str:
+    return secrets.token_hex(32)
+
+
+def _shut_down(on_terminate: Any) -> None:
+    import ray
+
+    with _interrupts_deferred(True):
+        ray.shutdown(wait_for_processes=True)
+    if on_terminate is not None and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, on_terminate)
+
+
+@contextmanager
+def _interrupts_deferred(wanted: bool) -> Iterator[None]:
+    """Holds Ctrl-C until the block ends. A half-started Ray would leave processes behind."""
+    if not wanted or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    held: list[int] = []
+    previous = signal.signal(signal.SIGINT, lambda number, _: held.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        if held:
+            signal.raise_signal(signal.SIGINT)

@@ -1,0 +1,69 @@
+"""What an experiment gives the platform, and the steps that every run goes through."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import pandas as pd
+from pydantic import Field
+
+from qsteer.errors import InputError
+from qsteer.formats.atomic import write_json
+from qsteer.formats.table_writer import write_table
+from qsteer.platform.cluster import checked_address
+from qsteer.platform.report import Report, write_report
+from qsteer.platform.run_folder import RunFolder
+from qsteer.platform.workers import ActorPool, Workers
+from qsteer.settings import Settings
+
+
+class RunSettings(Settings):
+    seed: int = Field(0, ge=0, lt=2**63)
+    """All randomness follows from it."""
+    workers: int = Field(0, ge=0, le=10_000)
+    """Ray actors; 0 is one per CPU. The results do not depend on it."""
+
+
+S = TypeVar("S", bound=RunSettings)
+
+
+@dataclass(frozen=True)
+class Experiment(Generic[S]):
+    name: str
+    settings: type[S]
+    # Raises InputError for what the settings' types cannot show. Returns the bytes of its samples.
+    check: Callable[[S], int]
+    # Does the work whose files are not in the folder yet. Returns the table for results.csv.
+    run: Callable[[S, RunFolder, Workers], pd.DataFrame]
+    report: Callable[[S, RunFolder, pd.DataFrame], Report]
+
+    def config(self, settings: S) -> dict[str, Any]:
+        return {"experiment": self.name} | settings.model_dump(mode="json")
+
+    def execute(self, settings: S, folder: RunFolder, address: str | None, dashboard: bool) -> None:
+        """Runs or resumes the experiment in `folder`. Wrong input is refused before Ray starts."""
+        config = self.config(settings)
+        folder.check(config, self.check(settings))
+        address = checked_address(address)
+        with folder.claimed(config):
+            with ActorPool(settings.workers, address, dashboard, folder / "run.json") as workers:
+                results = self.run(settings, folder, workers)
+            write_table(results, folder / "results.csv")
+            self.write_report(settings, folder)
+
+    def write_report(self, settings: S, folder: RunFolder) -> None:
+        report = self.report(settings, folder, read_results(folder))
+        write_json(folder / "summary.json", {"finding": report.finding} | report.headlines)
+        write_report(report, folder / "report.html", self.config(settings))
+
+
+def read_results(folder: RunFolder) -> pd.DataFrame:
+    if not (folder / "results.csv").exists():
+        raise InputError(
+            f"The run in {folder.path} has no results yet. Finish it with: "
+            f"qsteer run {folder / 'config.toml'} --out {folder.path}"
+        )
+    # Only an empty cell is missing: a parameter may well be called NA.
+    return pd.read_csv(
+        folder / "results.csv", keep_default_na=False, na_values="", float_precision="round_trip"
+    )

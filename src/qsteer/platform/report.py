@@ -1,0 +1,61 @@
+"""A report: one HTML file that opens offline and leads with its finding."""
+
+import base64
+import io
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import tomli_w
+from jinja2 import Environment, PackageLoader
+
+from qsteer.formats.atomic import write_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str
+    figure: "Figure | None" = None
+    table: pd.DataFrame | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    finding: str
+    sections: Sequence[Section]
+    headlines: dict[str, Any] = field(default_factory=dict)  # for summary.json
+
+
+def write_report(report: Report, path: Path, config: Mapping[str, Any] | None = None) -> None:
+    environment = Environment(loader=PackageLoader("qsteer.platform", "."), autoescape=True)
+    environment.filters |= {"png": _png, "cell": _cell}
+    page = environment.get_template("report.html.jinja")
+    write_text(path, page.render(report=report, config=tomli_w.dumps(config or {})))
+
+
+def _png(figure: "Figure") -> str:
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=130)
+    return base64.b64encode(image.getvalue()).decode()
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        if math.isinf(value):
+            return "unbounded"
+        return (
+            "–"
+            if math.isnan(value)
+            else f"{value:,.0f}"
+            if 1e3 <= abs(value) < 1e9
+            else f"{value:.4g}"
+        )
+    return f"{value:,}" if isinstance(value, int) else "–" if value is None else str(value)

@@ -1,0 +1,39 @@
+"""Confidence intervals over seeds."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+class Estimate(NamedTuple):
+    """A mean with its 95% confidence interval, whose ends are NaN for a single seed."""
+
+    mean: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        interval = "" if math.isnan(self.low) else f" [{self.low:.3g}, {self.high:.3g}]"
+        return f"{self.mean:.3g}{interval}"
+
+    def as_json(self) -> dict[str, float | None]:
+        return {
+            key: value if math.isfinite(value) else None for key, value in self._asdict().items()
+        }
+
+
+def mean_interval(values: ArrayLike) -> Estimate:
+    """Student's t interval for the mean of one value per seed."""
+    from scipy.special import stdtrit  # late, since most commands never need SciPy
+
+    values = np.asarray(values, float)
+    mean, count = float(values.mean()), len(values)
+    half = stdtrit(count - 1, 0.975) * values.std(ddof=1) / count**0.5 if count > 1 else math.nan
+    return Estimate(mean, mean - float(half), mean + float(half))
+
+
+def positive_interval(values: ArrayLike) -> Estimate:
+    """The same on a log scale, for errors and ratios: their geometric mean, with positive ends."""
+    return Estimate(*map(math.exp, mean_interval(np.log(np.maximum(values, 1e-300)))))

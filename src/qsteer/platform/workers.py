@@ -1,0 +1,115 @@
+"""Where tasks run: on a pool of Ray actors, or in this process."""
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+from qsteer.errors import InputError
+from qsteer.platform.cluster import ray_session
+from qsteer.platform.progress import progress
+
+_RESTARTS = 3
+
+
+# A step leaves its result in a file, and must be safe to run again after a fault.
+Step = Callable[[], None]
+# A task's steps run one after another, as a network's epochs do. Tasks run side by side.
+Task = Sequence[Step]
+
+
+class Workers:
+    """Runs tasks one by one in this process."""
+
+    def run(self, label: str, tasks: Sequence[Task], gpu: bool = False) -> None:
+        """Runs all the tasks under a progress bar; on GPUs, if `gpu` and there are any."""
+        if queue := deque(task for task in tasks if task):
+            with progress(label, sum(map(len, queue))) as advance:
+                self._work_off(queue, advance, gpu)
+
+    def _work_off(self, queue: deque[Task], advance: Callable[[], None], gpu: bool) -> None:
+        for step in itertools.chain(*queue):
+            step()
+            advance()
+
+
+class Worker:
+    """The Ray actor. It keeps compiled kernels and imports warm from one task to the next."""
+
+    def sees(self, path: Path) -> bool:
+        return path.exists()
+
+    def run(self, step: Step) -> None:
+        step()
+
+
+class ActorPool(Workers):
+    """Runs tasks on `size` actors, or one per CPU for 0. Ray starts when the first task comes.
+
+    Every actor must see the file `shared`, or its results would be written where nobody looks.
+    """
+
+    def __init__(self, size: int, address: str | None, dashboard: bool, shared: Path) -> None:
+        self._size, self._shared = size, shared
+        self._session = ray_session(address, size, dashboard)
+        self._cleanup = ExitStack()
+        self._actors: dict[str, list[Any]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def _pool(self, gpu: bool) -> list[Any]:
+        import ray
+
+        if not self._actors:
+            self._cleanup.enter_context(self._session)
+        resources = ray.cluster_resources()
+        kind = "GPU" if gpu and resources.get("GPU", 0) >= 1 else "CPU"
+        if kind not in self._actors:
+            available = max(1, int(resources.get(kind, 0)))
+            # The CPU actors may hold every CPU, so a GPU actor must not wait for one.
+            actor = ray.remote(
+                num_cpus=int(kind == "CPU"),
+                num_gpus=int(kind == "GPU"),
+                max_restarts=_RESTARTS,
+                max_task_retries=-1,
+            )(Worker)
+            self._actors[kind] = [actor.remote() for _ in range(self._size or available)]
+            for handle in self._actors[kind]:
+                self._cleanup.callback(ray.kill, handle)
+        return self._actors[kind]
+
+    def _work_off(self, queue: deque[Task], advance: Callable[[], None], gpu: bool) -> None:
+        import ray
+
+        # An actor gets work only once it has answered, so one that waits for a CPU holds up nothing.
+        greeting = {actor.sees.remote(self._shared): actor for actor in self._pool(gpu)}
+        running: dict[Any, tuple[Any, Task]] = {}
+        idle = []
+        while queue or running:
+            finished = ray.wait([*running, *greeting])[0][0]
+            try:
+                answer = ray.get(finished)
+            except ray.exceptions.RayTaskError as error:
+                raise error.cause from error
+            if finished in greeting:
+                if not answer:
+                    raise InputError(
+                        f"A worker cannot see {self._shared.parent}. "
+                        "Give --out a folder that every node mounts at the same path."
+                    )
+                idle.append(greeting.pop(finished))
+            else:
+                actor, task = running.pop(finished)
+                idle.append(actor)
+                advance()
+                if task[1:]:
+                    queue.append(task[1:])
+            while idle and queue:
+                actor, task = idle.pop(), queue.popleft()
+                running[actor.run.remote(task[0])] = actor, task
