@@ -67,9 +67,10 @@ class RewardNetwork(nn.Module):
         context = torch.cat([0.5 * size.log().clamp(max=5.0) + 2.0, 4.0 * unit_guess - 2.0], dim=1)
         state = torch.cat([chunks.transpose(0, 1), context.expand(steps, -1, -1)], dim=2)
         for layer, lstm in enumerate(self.lstms):
-            state = lstm(state)[0] + (state if layer else 0.0)
+            state = lstm(state)[0]
             if self.training:
                 keep = 1.0 - _DROPOUT[min(layer, len(_DROPOUT) - 1)]
+                # One mask for all steps, as random numbers cost a CPU more than the LSTM does.
                 state = state * ((torch.rand_like(state[0]) < keep) / keep)
         encoded: Tensor = self.head(state[-1])
         return encoded

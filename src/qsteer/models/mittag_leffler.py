@@ -21,9 +21,27 @@ _U = 1 + 1j * _SPACING * (np.arange(_NODES) + 0.5)
 _LOG_S = np.log(_VERTEX * _U**2)
 # The lower half of the parabola mirrors the upper, which doubles the real part.
 _LOG_WEIGHT = _VERTEX * _U**2 + np.log(2 * _SPACING * _VERTEX / np.pi * _U)
+# From here on E falls exactly as 1/z, and the products below would overflow.
+_FARTHEST = -1e30
 
 BY_ALPHA, BY_BETA, BY_Z = 1, 2, 3
 SCRATCH = 4 * _NODES
+
+
+@inlined
+def _fraction(w: complex, p: complex, z: float, squared: bool) -> tuple[float, float]:
+    """The real part of w / (p − z), or of w / (p − z)², as a numerator and a denominator."""
+    real, imaginary = p.real - max(z, _FARTHEST), p.imag
+    if squared:
+        real, imaginary = real * real - imaginary * imaginary, 2 * real * imaginary
+    return w.real * real + w.imag * imaginary, real * real + imaginary * imaginary
+
+
+@inlined
+def _node(work: FloatArray, scratch: int, j: int, by: int) -> tuple[complex, complex]:
+    w = complex(work[scratch + j], work[scratch + _NODES + j])
+    p = complex(work[scratch + 2 * _NODES + j], work[scratch + 3 * _NODES + j])
+    return (-_LOG_S[j] * w if by in (BY_ALPHA, BY_BETA) else w), p
 
 
 @inlined
@@ -35,31 +53,24 @@ def mittag_leffler_row(
     It overwrites SCRATCH + count values from work[scratch]. Outside the domain it gives NaN.
     """
     for j in range(_NODES):
-        log_p = alpha * _LOG_S[j]
-        log_w = _LOG_WEIGHT[j] + (alpha - beta) * _LOG_S[j]
-        size_p, size_w = exp(log_p.real), exp(log_w.real)
-        work[scratch + j] = size_p * cos(log_p.imag)
-        work[scratch + _NODES + j] = size_p * sin(log_p.imag)
-        work[scratch + 2 * _NODES + j] = size_w * cos(log_w.imag)
-        work[scratch + 3 * _NODES + j] = size_w * sin(log_w.imag)
-    total = scratch + SCRATCH
+        log_w, log_p = _LOG_WEIGHT[j] + (alpha - beta) * _LOG_S[j], alpha * _LOG_S[j]
+        size_w, size_p = exp(log_w.real), exp(log_p.real)
+        work[scratch + j] = size_w * cos(log_w.imag)
+        work[scratch + _NODES + j] = size_w * sin(log_w.imag)
+        work[scratch + 2 * _NODES + j] = size_p * cos(log_p.imag)
+        work[scratch + 3 * _NODES + j] = size_p * sin(log_p.imag)
+    total, squared = scratch + SCRATCH, by in (BY_ALPHA, BY_Z)
     for i in range(count):
         work[total + i] = 0.0
-    for j in range(_NODES):
-        p = complex(work[scratch + j], work[scratch + _NODES + j])
-        w = complex(work[scratch + 2 * _NODES + j], work[scratch + 3 * _NODES + j])
-        if by in (BY_ALPHA, BY_BETA):
-            w *= -_LOG_S[j]
-        squared = by in (BY_ALPHA, BY_Z)
+    for j in range(0, _NODES, 2):  # in pairs, which halves the divisions
+        (w1, p1), (w2, p2) = _node(work, scratch, j, by), _node(work, scratch, j + 1, by)
         for i in range(count):
-            real, imaginary = p.real - work[row + i], p.imag
-            if squared:
-                real, imaginary = real * real - imaginary * imaginary, 2 * real * imaginary
-            work[total + i] += (w.real * real + w.imag * imaginary) / (
-                real * real + imaginary * imaginary
-            )
+            top1, bottom1 = _fraction(w1, p1, work[row + i], squared)
+            top2, bottom2 = _fraction(w2, p2, work[row + i], squared)
+            work[total + i] += (top1 * bottom2 + top2 * bottom1) / (bottom1 * bottom2)
     valid = 0.0 < alpha <= 1.0 and 0.0 < beta <= 3.0
     for i in range(count):
         z = work[row + i]
-        value = work[total + i] * (z if by == BY_ALPHA else 1.0)
-        work[row + i] = value if valid & (z <= 0.0) else math.nan
+        beyond = _FARTHEST / z if z < _FARTHEST else 1.0
+        factor = max(z, _FARTHEST) if by == BY_ALPHA else beyond if by == BY_Z else 1.0
+        work[row + i] = work[total + i] * beyond * factor if valid & (z <= 0.0) else math.nan

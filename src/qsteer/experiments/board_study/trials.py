@@ -26,7 +26,7 @@ METHODS = ("dqmp", "ql", "lsm")
 
 
 class StudySettings(RunSettings):
-    seeds: int = Field(3, ge=1)
+    seeds: int = Field(5, ge=1)
     """Repeats with new curves and noise. They share one network for each model."""
     methods: Annotated[tuple[str, ...], choices("method", METHODS)] = METHODS
     """Which of dqmp, ql and lsm to compare."""
