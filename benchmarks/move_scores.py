@@ -1,10 +1,10 @@
 """Scoring all 3^k moves on one core: the compiled kernel beside two NumPy versions."""
 
 import numpy as np
-from timing import best_time, plain_numpy
 
 from qsteer.envs.board_samples import draw_truths, noisy
 from qsteer.envs.board_settings import PAPER_BOARDS, BoardSettings
+from timing import best_time, plain_numpy
 
 
 def numpy_time(score, function, x, axes, y):

@@ -1,12 +1,12 @@
 """The QL walk with the full lookahead, per curve, beside a direct NumPy transcription."""
 
 import numpy as np
-from timing import best_time, plain_numpy, timed
 
 from qsteer.agents.board_walk import WalkSettings, walk
 from qsteer.envs.board_samples import draw_truths, noisy
 from qsteer.envs.board_settings import PAPER_BOARDS, BoardSettings
 from qsteer.solver.least_squares import Batch, least_squares
+from timing import best_time, plain_numpy, timed
 
 
 def main():

@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 from safetensors.numpy import save_file
-from timing import plain_numpy, timed
 
 from qsteer.envs.board_settings import BoardSettings
+from timing import plain_numpy, timed
 
 SAMPLES, PER_SHARD = 1_000_000, 10_000
 BOARD = BoardSettings(model="exp-decay").board()

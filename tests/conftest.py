@@ -1,8 +1,11 @@
+import logging
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from running import require
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
@@ -10,12 +13,6 @@ settings.load_profile("quick")
 REFERENCE_DATA = Path(
     os.environ.get("QSTEER_TEST_DATA", Path(__file__).parents[2] / "shared" / "data")
 )
-
-
-def require(present, reason):
-    """Skips the test where something that it needs is absent, except in CI, where it must run."""
-    if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 @pytest.fixture(scope="session")
@@ -32,3 +29,27 @@ def private_environment(tmp_path_factory):
             patch.setenv("QSTEER_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("RAY_ADDRESS", raising=False)
         yield
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    """Runs the command line in this process, in an empty folder: (exit code, output, errors)."""
+    from qsteer.cli import main
+
+    def run(*words):
+        monkeypatch.setattr("sys.argv", ["qsteer", *map(str, words)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code, *capsys.readouterr()
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(logging.getLogger("qsteer"), "handlers", [])
+    return run
+
+
+@pytest.fixture
+def without_ray(monkeypatch):
+    """Experiments run their tasks in this process, which is quicker than starting Ray."""
+    from qsteer.platform.workers import ActorPool, Workers
+
+    monkeypatch.setattr(ActorPool, "_work_off", Workers._work_off)

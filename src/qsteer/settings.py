@@ -1,6 +1,7 @@
 """Settings: frozen, typed, and checked once, where they come in."""
 
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Self
 
@@ -23,8 +24,12 @@ class Settings(BaseModel):
             return cls.model_validate(values)
         except ValidationError as error:
             problem = error.errors()[0]
-        # A union adds the type that it tried to the location.
-        key = ".".join(part for part in problem["loc"] if isinstance(part, str) and "[" not in part)
+        # A union adds the name of the type that it tried to the location.
+        key = ".".join(
+            part
+            for part in problem["loc"]
+            if isinstance(part, str) and not re.match(r"constrained-|.*\[", part)
+        )
         cause = problem.get("ctx", {}).get("error")
         if isinstance(cause, InputError):
             raise InputError(f"In {key}: {cause}" if key else str(cause))

@@ -34,7 +34,7 @@ SHRINK = 0.5
 SMALL_ERROR = 1e-10
 _VALUES_PER_GROUP = 2**24
 
-# R_g (r, 3^k) for the moves from each of theta (r, k), which is a guess for the curve of that index.
+# R_g (r, 3^k) of the moves from guesses (r, k), given the index of each guess's curve.
 HiddenReward = Callable[[FloatArray, IntArray], FloatArray]
 
 

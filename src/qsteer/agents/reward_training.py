@@ -64,7 +64,7 @@ def train_epoch(
                 )
                 loss = _loss(network(residual[rows], guess[rows]), target[rows])
                 optimiser.zero_grad()
-                loss.backward()  # type: ignore[no-untyped-call]
+                loss.backward()
                 optimiser.step()
                 total, seen = total + loss.detach() * len(rows), seen + len(rows)
     row = {

@@ -71,7 +71,7 @@ def command(
 
 
 def with_repeated_options(words: list[str]) -> list[str]:
-    """Spells `--bounds a=0:1 b=0:2` as `--bounds a=0:1 --bounds b=0:2`, the form that Typer reads."""
+    """Spells `--bounds a=0:1 b=0:2` as `--bounds a=0:1 --bounds b=0:2`, which Typer reads."""
     spelled: list[str] = []
     for word in words:
         option = spelled[-2] if len(spelled) > 1 else ""

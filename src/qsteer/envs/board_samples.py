@@ -17,7 +17,7 @@ _FITTING_STEPS = 6
 
 
 class Noise(NamedTuple):
-    """The noise's standard deviation, as a share of a curve's peak, is log-uniform in this range."""
+    """The noise's standard deviation, as a share of a curve's peak: log-uniform in this range."""
 
     low: float
     high: float
@@ -54,7 +54,7 @@ def draw_truths(
 
 
 def draw_samples(board: Board, noise: Noise, rng: np.random.Generator, count: int) -> Samples:
-    """Pairs of a truth and a guess, with the guess's residual and the global reward of each move."""
+    """Pairs of a truth and a guess, with the guess's residual and each move's global reward."""
     samples = Samples(
         np.empty((count, board.k)),
         np.empty((count, board.k)),

@@ -38,7 +38,7 @@ class ParameterBoard(gymnasium.Env[FloatArray, int]):
 
     ## End
 
-    An episode is truncated after `max_steps`. It never terminates, since stopping would forgo reward.
+    An episode is truncated after `max_steps`. It never terminates.
 
     ## Arguments
 
@@ -61,7 +61,7 @@ class ParameterBoard(gymnasium.Env[FloatArray, int]):
         self.board = BoardSettings.checked(board).board()
         self.noise, self.max_steps, self.render_mode = noise, max_steps, render_mode
         sizes = self.board.points, self.board.k
-        self.action_space = spaces.Discrete(3**self.board.k)  # type: ignore[assignment]
+        self.action_space = spaces.Discrete(3**self.board.k)
         self.observation_space = spaces.Box(
             np.repeat(np.array([-_LARGEST_RESIDUAL, 0], np.float32), sizes),
             np.repeat(np.array([_LARGEST_RESIDUAL, 1], np.float32), sizes),
@@ -98,8 +98,8 @@ class ParameterBoard(gymnasium.Env[FloatArray, int]):
         panel.plot(x, self._y[0], ".", color="#999999", markersize=3, label="data")
         panel.plot(x, self.board.model.values(x, self._guess[0]), color="#0072B2", label="guess")
         panel.legend(loc="upper right")
-        canvas.draw()  # type: ignore[no-untyped-call]
-        return np.array(canvas.buffer_rgba())[..., :3]  # type: ignore[no-untyped-call]
+        canvas.draw()
+        return np.array(canvas.buffer_rgba())[..., :3]
 
     def _observe(self) -> tuple[FloatArray, dict[str, Any]]:
         residual = np.nan_to_num(

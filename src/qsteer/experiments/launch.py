@@ -11,9 +11,10 @@ from typing import Any
 import pandas as pd
 
 from qsteer.cache import digest
+from qsteer.errors import InputError
 from qsteer.platform.comparison import compare
 from qsteer.platform.experiment import Experiment, RunSettings, read_results
-from qsteer.platform.report import write_report
+from qsteer.platform.report import is_report, write_report
 from qsteer.platform.run_folder import FREE_TO_CHANGE, RunFolder
 from qsteer.settings import overridden
 from qsteer.tune_configs.catalogue import read_preset
@@ -76,8 +77,10 @@ def resolve(name: str, overrides: Mapping[str, Any]) -> tuple[Experiment[Any], R
 
 
 def rebuild_report(paths: Sequence[Path], comparison: Path) -> Path:
-    """Writes each run's report again and, for several runs, a `comparison`. Returns what to open."""
+    """Writes each run's report again and, for several runs, a `comparison`. Returns the page."""
     folders = [RunFolder(path) for path in paths]
+    if len(folders) > 1 and comparison.exists() and not is_report(comparison):
+        raise InputError(f"{comparison} exists and is no qsteer report. Choose another --out.")
     for folder in folders:
         folder.record()
         experiment, settings = resolve(str(folder / "config.toml"), {})

@@ -17,5 +17,5 @@ def ordered(problem: Problem, theta: FloatArray) -> FloatArray:
     order = np.argsort(theta[:, terms[:, -1]], axis=1, kind="stable")
     swapped = theta.copy()
     swapped[:, terms] = np.take_along_axis(theta[:, terms], order[..., None], axis=1)
-    allowed = ((swapped >= problem.batch.low) & (swapped <= problem.batch.high)).all(axis=1)
-    return np.where(allowed[:, None], swapped, theta)
+    allowed = (swapped >= problem.batch.low) & (swapped <= problem.batch.high)
+    return np.where(allowed.all(axis=1, keepdims=True), swapped, theta)

@@ -74,7 +74,7 @@ def numbers(values: Any, name: str) -> FloatArray:
         if np.iscomplexobj(values):
             raise TypeError("they are complex")
         if np.ma.isMaskedArray(values):
-            values = values.astype(float).filled(np.nan)
+            values = np.ma.filled(values.astype(float), np.nan)
         return np.require(np.asarray(values, float), float, ["C", "W"])
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be real numbers in a regular array: {error}.") from None

@@ -1,7 +1,7 @@
 """The report on a fit."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,8 @@ def fit_report(result: FitResult, source: str, names: Sequence[str], x_label: st
         [
             Section(
                 "Status",
-                f"The formula is {model.formula}. The method is {result.method}: {METHODS[result.method]}.",
+                f"The formula is {model.formula}. "
+                f"The method is {result.method}: {METHODS[result.method]}.",
                 table=pd.DataFrame(statuses, columns=["status", "curves", "meaning"]),
             ),
             Section(
@@ -62,7 +63,7 @@ def plot_fits(result: FitResult, names: Sequence[str] = (), x_label: str = "") -
         x, y = predictors[0, order], batch.y[curve, order]
         fitted = model.values(predictors, result.theta[curve])[order]
         top, bottom = axes[column], axes[len(shown) + column]
-        dots = {
+        dots: dict[str, Any] = {
             "marker": ".",
             "linestyle": "none",
             "color": GREY,

@@ -33,7 +33,7 @@ def _cached(function: Callable[P, R], **options: Any) -> Callable[P, R]:
     )
     # Numba looks only at a function's own file, and would keep stale copies of what it calls.
     compiled._cache._cache_file._source_stamp = code_version(function.__module__.split(".")[1])
-    return compiled  # type: ignore[no-any-return]
+    return compiled
 
 
 def outer(function: Callable[P, R]) -> Callable[P, R]:

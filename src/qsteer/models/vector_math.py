@@ -14,7 +14,8 @@ from qsteer.models.compiling import inlined
 _ROUNDER = 1.5 * 2.0**52
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 # Parts of π short enough that their products with a whole number below 2**26 are exact.
-_PI_HIGH, _PI_MIDDLE, _PI_LOW = 3.141592621803284, 3.1786509424591713e-08, 1.2246467991473532e-16
+_PI_HIGH = math.floor(math.pi * 2**23) / 2**23
+_PI_MIDDLE, _PI_LOW = math.pi - _PI_HIGH, math.sin(math.pi)
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(12, -1, -1))

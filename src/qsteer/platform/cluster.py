@@ -60,14 +60,13 @@ def ray_session(
         yield
         return
     with ExitStack() as stack:
-        options = {"address": address}
+        options: dict[str, Any] = {"address": address}
         if not address:
-            stack.enter_context(private := ExitStack())
-            options = _confine(private) | {"num_cpus": cpus or None, "include_dashboard": dashboard}
+            options = _confine(stack) | {"num_cpus": cpus or None, "include_dashboard": dashboard}
         stack.callback(_shut_down, signal.getsignal(signal.SIGTERM))
         with _interrupts_deferred(not address):
             context = ray.init(**options, logging_level=logging.ERROR)
-        log.info("Joined Ray at %s", address) if address else log.info("Started an embedded Ray")
+        log.info(f"Joined Ray at {address}" if address else "Started an embedded Ray")
         if dashboard:
             log.info("Dashboard: http://%s", context.dashboard_url)
             if not address:

@@ -64,6 +64,4 @@ def read_results(folder: RunFolder) -> pd.DataFrame:
             f"qsteer run {folder / 'config.toml'} --out {folder.path}"
         )
     # Only an empty cell is missing: a parameter may well be called NA.
-    return pd.read_csv(
-        folder / "results.csv", keep_default_na=False, na_values="", float_precision="round_trip"
-    )
+    return pd.read_csv(folder / "results.csv", keep_default_na=False, na_values="")

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +12,7 @@ import tomli_w
 from jinja2 import Environment, PackageLoader
 
 from qsteer.formats.atomic import write_text
+from qsteer.platform.statistics import readable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,6 +41,10 @@ def write_report(report: Report, path: Path, config: Mapping[str, Any] | None = 
     write_text(path, page.render(report=report, config=tomli_w.dumps(config or {})))
 
 
+def is_report(path: Path) -> bool:
+    return path.is_file() and b'<meta name="generator" content="qsteer">' in path.read_bytes()
+
+
 def _png(figure: "Figure") -> str:
     image = io.BytesIO()
     figure.savefig(image, format="png", dpi=130)
@@ -49,13 +53,5 @@ def _png(figure: "Figure") -> str:
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
-        if math.isinf(value):
-            return "unbounded"
-        return (
-            "–"
-            if math.isnan(value)
-            else f"{value:,.0f}"
-            if 1e3 <= abs(value) < 1e9
-            else f"{value:.4g}"
-        )
+        return readable(value)
     return f"{value:,}" if isinstance(value, int) else "–" if value is None else str(value)

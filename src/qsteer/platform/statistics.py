@@ -7,6 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 
+def readable(value: float, digits: int = 4) -> str:
+    if not math.isfinite(value):
+        return "unbounded" if math.isinf(value) else "–"
+    return f"{value:,.0f}" if 999 <= abs(value) < 1e9 else f"{value:.{digits}g}"
+
+
 class Estimate(NamedTuple):
     """A mean with its 95% confidence interval, whose ends are NaN for a single seed."""
 
@@ -15,8 +21,8 @@ class Estimate(NamedTuple):
     high: float
 
     def __str__(self) -> str:
-        interval = "" if math.isnan(self.low) else f" [{self.low:.3g}, {self.high:.3g}]"
-        return f"{self.mean:.3g}{interval}"
+        mean, low, high = (readable(value, 3) for value in self)
+        return mean if math.isnan(self.low) else f"{mean} [{low}, {high}]"
 
     def as_json(self) -> dict[str, float | None]:
         return {

@@ -42,7 +42,7 @@ def _value(text: str) -> Any:
 
 def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested tables as one, with dotted keys."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         nested = isinstance(value, Mapping)
         flat |= flattened(value, f"{prefix}{key}.") if nested else {prefix + key: value}

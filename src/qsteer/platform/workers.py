@@ -87,7 +87,7 @@ class ActorPool(Workers):
     def _work_off(self, queue: deque[Task], advance: Callable[[], None], gpu: bool) -> None:
         import ray
 
-        # An actor gets work only once it has answered, so one that waits for a CPU holds up nothing.
+        # An actor gets work once it has answered, so one that waits for a CPU holds up nothing.
         greeting = {actor.sees.remote(self._shared): actor for actor in self._pool(gpu)}
         running: dict[Any, tuple[Any, Task]] = {}
         idle = []

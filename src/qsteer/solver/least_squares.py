@@ -62,7 +62,7 @@ def least_squares(
     start = np.full((1, k), np.nan) if start is None else start
     jacobian, work = model.kernel("jacobian", batch.x[0]), Workspace.sized(k, m)
     theta, converged = np.empty((n, k)), np.zeros(n, bool)
-    sought = (np.isnan(start) & (batch.low < batch.high)).any(axis=0)
+    sought = np.asarray((np.isnan(start) & (batch.low < batch.high)).any(axis=0))
     theta[:] = np.where(batch.low < batch.high, np.clip(start, batch.low, batch.high), batch.low)
     if sought.any():
         _search_all(jacobian, batch, Table.sized(roles_of(model), sought, m), work, theta)

@@ -68,7 +68,7 @@ def _magnitude(
     if not abs(power) > 0.0 and (top == high or roles.periodic):
         return low + share * (top - low)
     if roles.periodic and abs(power) == 1.0 and share > 0.25:
-        # Oscillations fit only within one cycle of the truth, so most values go evenly by frequency.
+        # Oscillations fit only within one cycle of the truth, so most go evenly by frequency.
         even = (share - 0.25) / 0.75
         return (bottom**-power + even * (top**-power - bottom**-power)) ** -power
     share = 4.0 * share if roles.periodic and abs(power) == 1.0 else share

@@ -15,8 +15,8 @@ from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.statistics import Estimate, positive_interval
 
 
-def look(method: str) -> dict[str, Any]:
-    return style(METHODS.index(method)) | {"label": method.upper()}
+def look(method: str, **changes: Any) -> dict[str, Any]:
+    return style(METHODS.index(method)) | {"label": method.upper()} | changes
 
 
 class Scores:
@@ -66,6 +66,7 @@ class Scores:
                 if ratio.low > 1
                 else "not clearly different"
             )
+            verdict = "within 1%" if 0.99 < ratio.low <= ratio.high < 1.01 else verdict
             verdicts.setdefault(verdict, []).append(f"{model} ({ratio.mean:.2f}×)")
         parts = (
             f"{verdict} on {', '.join(models)}"
@@ -91,6 +92,8 @@ class Scores:
         axes[0].set(ylabel="RMSE (widths of the bounds)", ylim=(0, None))
         if self.rivals:
             axes[1].axhline(1, color=look("lsm")["color"], linewidth=1)
+            low, high = axes[1].get_ylim()
+            axes[1].set_ylim(min(low, 0.9), max(high, 1.1))
             axes[1].set_ylabel("RMSE over LSM's (lower is better)")
         shared_legend(figure)
         rows = [
@@ -156,7 +159,7 @@ def curves_section(trials: Sequence[Trial], folder: RunFolder, methods: Sequence
         panel.plot(x, arrays["y"], ".", color=GREY, markersize=3, label="noisy curve")
         for method, dashes in zip(methods, ("-", "--", ":"), strict=False):
             fitted = trial.board.model.values(x[order], arrays[method][0])
-            panel.plot(x[order], fitted, dashes, **look(method) | {"marker": None})
+            panel.plot(x[order], fitted, dashes, **look(method, marker=None))
         panel.set(xlabel="x", ylabel="y", title=trial.model)
     shared_legend(figure)
     text = "Fits that the eye cannot tell apart may still differ widely in their parameters."

@@ -63,7 +63,7 @@ class Trial:
         return folder / f"fits/{self.model}-{self.protocol}-{self.seed}.safetensors"
 
     def read(self, folder: RunFolder) -> dict[str, FloatArray]:
-        """`truth`, `crlb` and each method's estimates (n, k), METHOD_r2, and the first curve, `y`."""
+        """`truth`, `crlb` and each METHOD's estimates (n, k); METHOD_r2; the first curve, `y`."""
         return read_arrays(self.path(folder))
 
 

@@ -87,8 +87,8 @@ def _spreads(settings: DqmpSettings, results: pd.DataFrame) -> Section:
                     row[label := f"{method.upper()}, paper"] = spread = float(
                         getattr(paper, method)
                     )
-                    hollow = {"label": label, "fillstyle": "none", "linestyle": "none"}
-                    panel.plot(beside, spread * percent, **look(method) | hollow)
+                    hollow = look(method, label=label, fillstyle="none", linestyle="none")
+                    panel.plot(beside, spread * percent, **hollow)
             rows.append(row)
         panel.set_xticks(range(len(parameters)), [name for name, _ in parameters])
         panel.set(title=model, yscale="log", ylabel="SD (% of the truth)")

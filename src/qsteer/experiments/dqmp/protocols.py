@@ -45,7 +45,7 @@ class DqmpSettings(StudySettings):
     boards: dict[Name, CaseSettings] = Field(default_factory=dict)
     """Your own models, or changes to the paper's: boards.NAME.model, .bounds, .x and .truth."""
     protocols: Annotated[tuple[str, ...], choices("protocol", PROTOCOLS)] = PROTOCOLS
-    """fixed: noisy copies of one curve, as in the paper. drawn: each truth drawn from the bounds."""
+    """fixed: noisy copies of one curve, as in the paper. drawn: truths drawn from the bounds."""
     curves: int = Field(500, ge=2, le=1_000_000)
     """Curves for each model, protocol and seed."""
 

@@ -55,7 +55,6 @@ def _maps(
             values = arrays[column][:, j].reshape(settings.regions().shape)
             image = panel.imshow(values, vmin=board.low[j], vmax=board.high[j])
             panel.set(xticks=[], yticks=[], title=column.upper() if j == 0 else "")
-        row[0].set_ylabel(board.model.parameters[j])
         figure.colorbar(image, ax=row.tolist(), label=board.model.parameters[j])
     rows = [
         {

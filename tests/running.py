@@ -1,0 +1,34 @@
+"""Runs qsteer in other processes, and says what a test needs to do so."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+QSTEER = [sys.executable, "-m", "qsteer"]
+
+
+def require(present, reason):
+    """Skips the test where something that it needs is absent, except in CI, where it must run."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def run_process(command, cwd=None, **environment):
+    """Runs a command that must succeed, and returns what it printed."""
+    environment = os.environ | {name: str(value) for name, value in environment.items()}
+    done = subprocess.run(
+        list(map(str, command)),
+        cwd=cwd,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def run_python(source, **options):
+    return run_process([sys.executable, "-c", source], **options)
