@@ -11,7 +11,14 @@ if TYPE_CHECKING:
     from qsteer.fitting.result import FitResult
     from qsteer.solver.status import Status
 
-__all__ = ["FitResult", "InputError", "Run", "Status", "fit", "run"]
+__all__ = [
+    "FitResult",
+    "InputError",
+    "Run",
+    "Status",
+    "fit",
+    "run",
+]
 
 # Loaded on first use, so that `import qsteer` costs nothing.
 _HOMES = {

@@ -50,7 +50,8 @@ from qsteer.platform.cluster import ray_session
 with ray_session(cpus=1):
     from ray.rllib.algorithms.ppo import PPOConfig
     config = PPOConfig().environment({ID!r}, env_config={{"model": "harmonic", "max_steps": 8}})
-    config.env_runners(num_env_runners=0).training(train_batch_size=64, minibatch_size=32, num_epochs=1)
+    config.env_runners(num_env_runners=0)
+    config.training(train_batch_size=64, minibatch_size=32, num_epochs=1)
     print(config.build_algo().train()["env_runners"]["episode_len_mean"])
 """,
         HOME=tmp_path,

@@ -85,7 +85,8 @@ with ray_session(cpus=1):
     qsteer.run("drn-data", "used", samples=10, workers=3)
     command = {[*QSTEER, *SMALL_RUN]!r}
     subprocess.run([*command, "--out", "flag", "--address", address], check=True)
-    subprocess.run([*command, "--out", "variable"], check=True, env=os.environ | {{"RAY_ADDRESS": address}})
+    environment = os.environ | {{"RAY_ADDRESS": address}}
+    subprocess.run([*command, "--out", "variable"], check=True, env=environment)
     print(ray.get(ray.remote(lambda: "alive").remote()))
 qsteer.run("drn-data", "afterwards", samples=10)
 print(ray.is_initialized(), {{name for name in os.environ if name not in before and "RAY" in name}})
