@@ -5,6 +5,7 @@ import typer
 from qsteer.fitting.methods import METHODS
 from qsteer.models.builtin import BUILTINS
 from qsteer.tune_configs.catalogue import describe_presets
+from qsteer.tune_configs.searches import SEARCHES
 
 
 def command() -> None:
@@ -15,6 +16,9 @@ def command() -> None:
             name: each.description for name, each in BUILTINS.items()
         },
         "Methods (qsteer fit --method NAME)": METHODS,
+        "Searches (qsteer.tune_config)": {
+            name: each.description for name, each in SEARCHES.items()
+        },
     }
     blocks = [
         "\n".join([title, *(f"  {name:<20}{text}" for name, text in entries.items())])

@@ -2,8 +2,8 @@
 
 import itertools
 from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,6 +22,14 @@ Task = Sequence[Step]
 
 class Workers:
     """Runs tasks one by one in this process."""
+
+    size = 0  # how many may work at once; 0 is one per CPU
+
+    @contextmanager
+    def released(self) -> Iterator[None]:
+        """Ray is up within the block and no worker holds a CPU, so that Tune can have them all."""
+        with ray_session():
+            yield
 
     def run(self, label: str, tasks: Sequence[Task], gpu: bool = False) -> None:
         """Runs all the tasks under a progress bar; on GPUs, if `gpu` and there are any."""
@@ -52,9 +60,10 @@ class ActorPool(Workers):
     """
 
     def __init__(self, size: int, address: str | None, dashboard: bool, shared: Path) -> None:
-        self._size, self._shared = size, shared
+        self.size, self._shared = size, shared
         self._session = ray_session(address, size, dashboard)
         self._cleanup = ExitStack()
+        self._started = False
         self._actors: dict[str, list[Any]] = {}
 
     def __enter__(self) -> Self:
@@ -63,11 +72,29 @@ class ActorPool(Workers):
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
+    @contextmanager
+    def released(self) -> Iterator[None]:
+        self._start()
+        self._dismiss()
+        yield
+
+    def _start(self) -> None:
+        if not self._started:
+            self._cleanup.enter_context(self._session)
+            self._cleanup.callback(self._dismiss)
+            self._started = True
+
+    def _dismiss(self) -> None:
+        import ray
+
+        for handle in itertools.chain(*self._actors.values()):
+            ray.kill(handle)
+        self._actors = {}
+
     def _pool(self, gpu: bool) -> list[Any]:
         import ray
 
-        if not self._actors:
-            self._cleanup.enter_context(self._session)
+        self._start()
         resources = ray.cluster_resources()
         kind = "GPU" if gpu and resources.get("GPU", 0) >= 1 else "CPU"
         if kind not in self._actors:
@@ -79,9 +106,7 @@ class ActorPool(Workers):
                 max_restarts=_RESTARTS,
                 max_task_retries=-1,
             )(Worker)
-            self._actors[kind] = [actor.remote() for _ in range(self._size or available)]
-            for handle in self._actors[kind]:
-                self._cleanup.callback(ray.kill, handle)
+            self._actors[kind] = [actor.remote() for _ in range(self.size or available)]
         return self._actors[kind]
 
     def _work_off(self, queue: deque[Task], advance: Callable[[], None], gpu: bool) -> None:

@@ -1,1 +1,1 @@
-"""Experiment presets."""
+"""Experiment presets, and Ray Tune's configuration for each search."""

@@ -1,0 +1,1 @@
+"""Hyperparameter searches for Ray Tune."""

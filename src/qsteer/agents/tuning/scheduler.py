@@ -1,0 +1,134 @@
+"""The scheduler that carries out a search's decisions."""
+
+import math
+from typing import Any
+
+import ray
+from ray.tune import Trainable
+from ray.tune.experiment import Trial
+from ray.tune.schedulers import FIFOScheduler
+from ray.tune.trainable import FunctionTrainable
+
+from qsteer.agents.tuning.budgeted import BudgetedSearch
+from qsteer.agents.tuning.ledger import State
+from qsteer.errors import InputError
+
+
+class SteerScheduler(FIFOScheduler):
+    """Pauses, resumes and stops trials as the Tuner's `search_alg` decides.
+
+    That is `SteerSearch` or any other of qsteer's searchers. The scheduler finds it by itself, so
+    `search` may be left out.
+    """
+
+    _supports_buffered_results = False
+
+    def __init__(self, search: BudgetedSearch | None = None) -> None:
+        super().__init__()
+        if search is not None and not isinstance(search, BudgetedSearch):
+            raise _foreign(search)
+        self._search: BudgetedSearch | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()
+
+    def set_search_properties(self, metric: str | None, mode: str | None, **spec: Any) -> bool:
+        self._search = None
+        return True
+
+    def _attached(self, controller: Any) -> BudgetedSearch:
+        if self._search is None:
+            search = controller.search_alg
+            while hasattr(search, "searcher"):
+                search = search.searcher
+            if not isinstance(search, BudgetedSearch):
+                raise _foreign(search)
+            self._search, search.slots = search, self
+            self._trials: dict[str, Trial] = {}
+            self._busy: dict[str, Trial] = {}  # those that hold a slot
+            self._resuming: list[Trial] = []
+            self._capacity = 1.0
+        return self._search
+
+    def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
+        search = self._attached(tune_controller)
+        if trial.status != Trial.PENDING:
+            return
+        if not self._trials and not _overrides(trial, "reset_config"):
+            # Tune would fail every trial after the first, on an actor that it cannot reset.
+            tune_controller._tune_controller._reuse_actors = False
+        self._trials[trial.trial_id] = trial
+        self._capacity = search.max_concurrent or _capacity(trial)
+        entry = search.entries.get(trial.trial_id)
+        if entry is None:
+            raise InputError(
+                f"The search did not propose the trial {trial.trial_id}. "
+                "Restore with resume_errored in place of restart_errored."
+            )
+        # Tuner.restore hands back every unfinished trial as pending, and would run them all.
+        if entry.state is State.PAUSED and trial.has_checkpoint():
+            trial.set_status(Trial.PAUSED)
+        elif entry.state in (State.FINISHED, State.STOPPED):
+            trial.set_status(Trial.TERMINATED)
+            search.on_trial_complete(trial.trial_id)
+        else:
+            entry.closed = False
+            search.move(entry, State.RUNNING)
+            self._busy[trial.trial_id] = trial
+
+    def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
+        if issubclass(trial.get_trainable_cls(), FunctionTrainable):
+            can_pause = bool(result.get("should_checkpoint"))  # This report has a checkpoint.
+        else:
+            can_pause = _overrides(trial, "save_checkpoint") and _overrides(
+                trial, "load_checkpoint"
+            )
+        return self._attached(tune_controller).decide(trial.trial_id, result, can_pause)
+
+    def has_room(self) -> bool:
+        assert self._search
+        for trial in list(self._busy.values()):
+            if trial.status not in (Trial.PENDING, Trial.RUNNING):
+                del self._busy[trial.trial_id]
+            if trial.is_finished():  # Tune ends some trials without telling the searcher.
+                self._search.on_trial_complete(trial.trial_id, error=trial.status == Trial.ERROR)
+        return len(self._busy) + len(self._resuming) < self._capacity
+
+    def resume(self, trial_id: str) -> None:
+        self._resuming.append(self._trials[trial_id])
+
+    def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
+        search = self._attached(tune_controller)
+        if tune_controller.search_alg.is_finished():  # Tune no longer asks the searcher.
+            search.may_start = False
+            search.fill_slot()
+        for entry in search.given_up():
+            if self._trials[entry.trial_id].status == Trial.PAUSED:
+                tune_controller.stop_trial(self._trials[entry.trial_id])
+        for trial in self._resuming:
+            if trial.status != Trial.RUNNING:  # Else it is still saving its checkpoint.
+                self._resuming.remove(trial)
+                self._busy[trial.trial_id] = trial
+                return trial if trial.status == Trial.PAUSED else None
+        return next((each for each in self._busy.values() if each.status == Trial.PENDING), None)
+
+    def debug_string(self) -> str:
+        return "Using qsteer's scheduler."
+
+
+def _foreign(search: object) -> InputError:
+    return InputError(
+        f"SteerScheduler cannot work with {type(search).__name__}. "
+        "Give the TuneConfig search_alg=qsteer.SteerSearch(...), or use qsteer.tune_config."
+    )
+
+
+def _overrides(trial: Trial, method: str) -> bool:
+    return getattr(trial.get_trainable_cls(), method) is not getattr(Trainable, method)
+
+
+def _capacity(trial: Any) -> float:
+    """How many such trials the cluster holds at once."""
+    has, needs = ray.cluster_resources(), trial.placement_group_factory.required_resources
+    fits = [(has.get(name, 0) + 1e-9) // amount for name, amount in needs.items() if amount]
+    return max(min(fits, default=math.inf), 1)
