@@ -5,7 +5,8 @@ import numpy as np
 from qsteer.agents.board_walk import WalkSettings, walk
 from qsteer.envs.board_samples import draw_truths, noisy
 from qsteer.envs.board_settings import PAPER_BOARDS, BoardSettings
-from qsteer.solver.least_squares import Batch, least_squares
+from qsteer.solver.batch import Batch
+from qsteer.solver.least_squares import least_squares
 from timing import best_time, plain_numpy, timed
 
 

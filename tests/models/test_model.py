@@ -85,7 +85,9 @@ def test_the_papers_models_give_their_reference_values(name, x, expected):
 
 def test_every_builtin_lists_the_parameters_of_its_formula():
     for builtin in BUILTINS.values():
-        assert sorted(Model.of(builtin.formula).parameters) == sorted(builtin.parameters)
+        assert sorted(Model.of(builtin.formula, builtin.predictors).parameters) == sorted(
+            builtin.parameters
+        )
 
 
 def test_a_power_of_zero_has_its_limit_and_a_finite_slope():
@@ -115,9 +117,9 @@ def test_a_kernel_is_cached_on_disk_and_rebuilt_when_damaged(tmp_path):
 
 def test_compiled_code_is_cached_under_the_version_of_all_that_it_calls():
     from qsteer.models.compiling import code_version
-    from qsteer.models.model import _call_each
+    from qsteer.models.model import _evaluate_all
 
     Model.of("a*x").values([1], [1])
-    index = _call_each._cache._cache_file._index_path
+    index = _evaluate_all._cache._cache_file._index_path
     with open(index, "rb") as file:  # noqa: PTH123
         assert code_version("models").encode() in file.read()

@@ -5,7 +5,8 @@ from scipy import optimize
 import plain_numpy
 from qsteer.envs.board_samples import draw_truths, noisy
 from qsteer.envs.board_settings import BoardSettings
-from qsteer.solver.least_squares import Batch, assess, least_squares
+from qsteer.solver.batch import Batch
+from qsteer.solver.least_squares import assess, least_squares
 
 
 @pytest.mark.parametrize("name", plain_numpy.MODELS)
@@ -14,12 +15,11 @@ def test_with_no_start_it_fits_as_well_as_scipy_started_at_the_truth(name):
     truth, curves = draw_truths(board, rng, 12)
     y = noisy(curves, 0.01, rng)
     batch = Batch.sharing(board.x, y, board.low, board.high)
-    theta, converged = least_squares(board.model, batch)
-    assert converged.all()
+    fits = least_squares(board.model, batch)
+    theta = fits.theta
+    assert fits.converged.all()
     assert ((board.low <= theta) & (theta <= board.high)).all()
-    for rss, curve, start in zip(
-        assess(board.model, batch, theta, converged).rss, y, truth, strict=True
-    ):
+    for rss, curve, start in zip(fits.rss, y, truth, strict=True):
         peer = optimize.least_squares(
             lambda p, curve=curve: (plain_numpy.MODELS[name](board.x, *p) - curve) / curve.max(),
             start,
@@ -44,5 +44,5 @@ def test_errors_at_the_truth_are_the_cramer_rao_bound(name, bound):
     board, truth = BoardSettings(model=name).board(), np.array([plain_numpy.TRUTHS[name]], float)
     y = board.model.values(board.x, truth)
     batch = Batch.sharing(board.x, y, board.low, board.high)
-    errors = assess(board.model, batch, truth, np.ones(1, bool)).unit_errors[0]
+    errors = assess(board.model, batch, truth, np.ones(1, bool)).errors[0]
     np.testing.assert_allclose(errors * 0.01 * np.abs(y).max(), bound, rtol=0.025)

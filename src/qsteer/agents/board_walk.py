@@ -146,9 +146,9 @@ def _walk_together(
 ) -> None:
     """Advances all the walks at once, with one call for hidden rewards in each step."""
     count, width = len(rules.moves), walkers.candidates.shape[1]
-    near = board.model.kernel("errors", board.x, 3)
+    near = board.model.lattice_kernel(board.x, 3)
     # The moves after all moves land on only 5^k points, which one wider lattice scores.
-    far = board.model.kernel("errors", board.x, 5) if width == count else near
+    far = board.model.lattice_kernel(board.x, 5) if width == count else near
     ahead: FloatArray = np.zeros((1, 1, count), np.float32)
     if hidden_reward:
         walkers.hidden[:] = hidden_reward(walkers.origin, curves)

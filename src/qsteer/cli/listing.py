@@ -3,7 +3,7 @@
 import typer
 
 from qsteer.fitting.methods import METHODS
-from qsteer.models.builtin import BUILTINS
+from qsteer.models.builtin import DESCRIPTIONS
 from qsteer.tune_configs.catalogue import describe_presets
 from qsteer.tune_configs.searches import SEARCHES
 
@@ -12,9 +12,7 @@ def command() -> None:
     """List the experiments, models and search methods."""
     groups = {
         "Experiments (qsteer run NAME)": describe_presets(),
-        "Models (qsteer fit --model NAME)": {
-            name: each.description for name, each in BUILTINS.items()
-        },
+        "Models (qsteer fit --model NAME)": DESCRIPTIONS,
         "Methods (qsteer fit --method NAME)": METHODS,
         "Searches (qsteer.tune_config)": {
             name: each.description for name, each in SEARCHES.items()

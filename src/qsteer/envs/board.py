@@ -27,6 +27,11 @@ FLOOR = 0.02
 
 def check_size(model: Model) -> None:
     k = len(model.parameters)
+    if model.has_memory or not model.is_compiled:
+        raise InputError(
+            f"The moves of {model.name} cannot be scored: the board takes a plain formula, with no "
+            "convolution and no function that stays in Python."
+        )
     if k > MAX_PARAMETERS:
         raise InputError(
             f"The board is too large to score: {k} parameters make 3^{k} = {3**k:,} moves, and the "

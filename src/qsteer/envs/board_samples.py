@@ -8,7 +8,8 @@ from qsteer.arrays import FloatArray
 from qsteer.envs.board import Board, peak
 from qsteer.errors import InputError
 from qsteer.formats.shards import Samples
-from qsteer.solver.least_squares import Batch, least_squares
+from qsteer.solver.batch import Batch
+from qsteer.solver.least_squares import follow
 
 # Each pass holds this many values of a curve or of its rewards, and so stays in the CPU's cache.
 _VALUES_PER_PASS = 2**17
@@ -89,7 +90,8 @@ def _guesses(
     fitted = kind >= _ANYWHERE + _NEAR_TRUTH
     guess[near] = truth[near]
     batch = Batch.sharing(board.x, y[fitted], board.low, board.high)
-    guess[fitted] = least_squares(board.model, batch, guess[fitted], _FITTING_STEPS)[0]
+    moved = follow(board.model, batch, guess[fitted], _FITTING_STEPS).theta
+    guess[fitted] = np.where(np.isnan(moved), guess[fitted], moved)
     spread = 10 ** np.where(
         fitted, rng.uniform(-4, -2, len(kind)), rng.uniform(-2.5, -0.7, len(kind))
     )

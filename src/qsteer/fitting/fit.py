@@ -1,59 +1,89 @@
 """Fits a model to curves."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from qsteer.errors import InputError, unknown
-from qsteer.fitting.methods import METHODS
-from qsteer.fitting.ordering import ordered
-from qsteer.fitting.problem import Predictors, checked_problem
+from qsteer.fitting.arguments import Predictors
+from qsteer.fitting.chunks import fit_in_chunks
+from qsteer.fitting.estimates import by_least_squares
+from qsteer.fitting.methods import LOSSES, METHODS, NOISES
+from qsteer.fitting.problem import checked_problem
 from qsteer.fitting.result import FitResult
-from qsteer.solver.least_squares import assess, least_squares
+from qsteer.solver import losses
 
 
 def fit(
-    model: str,
+    model: str | Callable[..., Any],
     x: Predictors,
     y: ArrayLike,
     *,
-    bounds: Mapping[str, tuple[float, float]] | None = None,
+    bounds: Mapping[str, tuple[ArrayLike | None, ArrayLike | None]] | None = None,
     start: Mapping[str, ArrayLike] | None = None,
     fixed: Mapping[str, ArrayLike] | None = None,
     sigma: ArrayLike | None = None,
     method: str = "lsq",
+    loss: str = "squares",
+    noise: str = "gaussian",
+    prior: str | Mapping[str, str] = "uniform",
     seed: int = 0,
     walk: Mapping[str, Any] | None = None,
+    workers: int = 0,
+    address: str | None = None,
+    dtype: DTypeLike = np.float64,
 ) -> FitResult:
-    """Fits `model`, a built-in's name or a formula, to each curve of `y` (..., m).
+    """Fits `model` to each curve of `y` (..., m).
+
+    Bounds, starts and fixed values are numbers, or arrays with one for each curve.
 
     Args:
+        model: A built-in's name, a formula, or a function f(x, a, b, ...).
         x: (m,), y's shape, or a dict of named predictors.
         y: Points that are NaN are left out.
         bounds: (low, high) by parameter. `dqmp` needs them all.
         start: Values to start from. Parameters without one are sought globally.
         fixed: Values of parameters that are not fitted.
-        sigma: The noise's standard deviation, where known: a number, (m,) or y's shape.
+        sigma: The noise's standard deviation, where known: one, or one per point, curve or both.
         method: "lsq", or the paper's walks from its answer, "ql" and "dqmp".
+        loss: For `lsq`: "squares", or "huber" or "cauchy" for curves with outliers.
+        noise: "gaussian", or "rician" for magnitude MRI.
+        prior: For `posterior`.
         seed: For the samples and training of `dqmp`'s network.
         walk: `lookahead`, `max_steps` and `shrinks`, for the walks.
+        workers: Threads, or actors on a cluster; 0 is one per core. Results do not depend on it.
+        address: A Ray cluster to send the curves to. Without one, Ray is not started.
+        dtype: Of the results. float32 halves their memory; the fit itself always uses doubles.
     """
-    if method not in METHODS:
-        raise unknown("method", method, METHODS)
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"The seed must be a whole number of 0 or more, not {seed!r}.")
-    problem = checked_problem(model, x, y, bounds or {}, start or {}, fixed or {}, sigma)
-    if method != "lsq":
-        from qsteer.fitting import walks  # late, since least squares needs none of it
+    _check_choices(method=(method, METHODS), loss=(loss, LOSSES), noise=(noise, NOISES))
+    for name, value in (("seed", seed), ("number of workers", workers)):
+        if not isinstance(value, int | np.integer) or value < 0:
+            raise InputError(f"The {name} must be a whole number of 0 or more, not {value!r}.")
+    if dtype not in (np.float64, np.float32, float, "float64", "float32"):
+        raise InputError(f"The dtype must be float64 or float32, not {dtype!r}.")
+    if loss != "squares" and (noise, method) != ("gaussian", "lsq"):
+        raise InputError(f"The loss {loss} goes only with Gaussian noise and the method lsq.")
+    if prior != "uniform" and method != "posterior":
+        raise InputError("A prior is of use only to the method posterior.")
+    kind = losses.RICIAN if noise == "rician" else getattr(losses, loss.upper())
+    problem = checked_problem(model, x, y, bounds or {}, start or {}, fixed or {}, sigma, kind)
+    if address:
+        from qsteer.platform.cluster import checked_address
 
-        board, settings = (
-            walks.checked_board(problem, method),
-            walks.WalkSettings.checked(walk or {}),
-        )
-    theta, converged = least_squares(problem.model, problem.batch, problem.start)
-    theta = ordered(problem, theta)
-    if method != "lsq":
-        theta = walks.walk_from(board, problem.batch.y, theta, method, settings, int(seed))
-    return FitResult(problem, method, theta, assess(problem.model, problem.batch, theta, converged))
+        address = checked_address(address)
+    if method == "lsq":
+        estimates = fit_in_chunks(problem, by_least_squares, workers, address, np.dtype(dtype))
+    else:
+        from qsteer.fitting.walks import COST, walker  # late, since least squares needs none of it
+
+        walking = walker(problem, method, walk or {}, int(seed))
+        estimates = fit_in_chunks(problem, walking, workers, address, np.dtype(dtype), COST)
+    return FitResult(problem, method, estimates)
+
+
+def _check_choices(**choices: tuple[str, Collection[str]]) -> None:
+    for kind, (name, known) in choices.items():
+        if not isinstance(name, str) or name not in known:
+            raise unknown(kind, str(name), known)

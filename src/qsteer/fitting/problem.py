@@ -1,145 +1,130 @@
-"""Checks what a caller gave to fit(), and puts it in the form that the solver takes."""
+"""A checked fitting problem. Its curves become the solver's doubles only a part at a time."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from qsteer.arrays import FloatArray
-from qsteer.errors import InputError, unknown
+from qsteer.errors import InputError
+from qsteer.fitting.arguments import (
+    Predictors,
+    bound_rows,
+    by_parameter,
+    noise_rows,
+    numbers,
+    predictor_rows,
+    side_by_side,
+)
 from qsteer.models.model import Model
-from qsteer.solver.least_squares import Batch
+from qsteer.solver.batch import Batch, rows_of
 
-Predictors = ArrayLike | Mapping[str, ArrayLike]
+MAX_POINTS = 2_000_000
 
 
 @dataclass(frozen=True)
 class Problem:
+    """n curves. Every array but y has n rows, or one that all curves share."""
+
     model: Model
     shape: tuple[int, ...]  # y's, without its last axis
-    batch: Batch
-    start: FloatArray  # (1 or n, k), NaN where none was given
-    known_noise: bool
+    x: list[NDArray[Any]]  # (·, m) for each predictor
+    y: NDArray[Any]  # (n, m), as it was given
+    sigma: NDArray[Any] | None  # (·, 1 or m)
+    low: FloatArray  # (·, k); equal to high for a fixed parameter
+    high: FloatArray
+    start: FloatArray | None  # (·, k), NaN where none was given
+    loss: int
+
+    def part(self, rows: slice) -> "Problem":
+        x, y = [rows_of(each, rows) for each in self.x], self.y[rows]
+        rest = (rows_of(array, rows) for array in (self.sigma, self.low, self.high, self.start))
+        sigma, low, high, start = rest
+        return Problem(self.model, (len(y),), x, y, sigma, low, high, start, self.loss)
+
+    def batch(self) -> Batch:
+        """The curves with their points in order of x, so that the given order does not matter."""
+        x, y = side_by_side(self.x), np.require(self.y, float, ["C", "W"])
+        weight, noise = np.ones((1, y.shape[1])), np.ones((1, 1))
+        if self.sigma is not None:
+            sigma = np.array(self.sigma, float)
+            level = (sigma == sigma[:, :1]).all()
+            noise, weight = (sigma[:, :1].copy(), weight) if level else (noise, 1 / sigma)
+        if not (x[:, 0, 1:] >= x[:, 0, :-1]).all():
+            order = self.model.order(x)
+            x, y = np.take_along_axis(x, order[:, None], 2), np.take_along_axis(y, order, 1)
+            if (weight != 1).any():
+                weight = np.take_along_axis(weight, order, 1)
+        if not np.isfinite(x).all():
+            # Such points have no y. Repeating the one before leaves a convolution as it was.
+            last = np.maximum.accumulate(np.where(np.isfinite(x), np.arange(x.shape[2]), 0), axis=2)
+            x = np.nan_to_num(np.take_along_axis(x, last, 2))
+        x, y, weight = map(np.ascontiguousarray, (x.reshape(len(x), -1), y, weight))
+        return Batch(x, y, weight, noise, self.low, self.high, self.sigma is not None, self.loss)
 
 
 def checked_problem(
-    model_text: str,
+    given_model: str | Callable[..., Any],
     x: Predictors,
     y: ArrayLike,
-    bounds: Mapping[str, tuple[float, float]],
+    bounds: Mapping[str, Any],
     start: Mapping[str, ArrayLike],
     fixed: Mapping[str, ArrayLike],
     sigma: ArrayLike | None,
+    loss: int,
 ) -> Problem:
-    if not isinstance(model_text, str):
-        raise InputError("The model must be a built-in's name, or a formula such as 'a*exp(-x/b)'.")
-    model = Model.of(model_text, list(x) if isinstance(x, Mapping) else ())
     curves = numbers(y, "y")
-    if curves.ndim == 0 or curves.size == 0:
+    if curves.ndim == 0 or curves.size == 0 or curves.shape[-1] > MAX_POINTS:
         raise InputError(
-            f"y has shape {curves.shape}. Give curves with their points on the last axis."
+            f"y has shape {curves.shape}. Give curves of up to {MAX_POINTS:,} points, with their "
+            "points on the last axis."
         )
     shape, m = curves.shape[:-1], curves.shape[-1]
-    low, high = model.bounds({name: _pair(name, pair) for name, pair in bounds.items()})
-    starts, values = (_by_parameter(model, given, shape) for given in (start, fixed))
-    for kind, given in (("start", starts), ("fixed value", values)):
-        if (outside := (given < low) | (given > high)).any():
-            row, j = np.argwhere(outside)[0]
-            raise InputError(
-                f"The {kind} of {model.parameters[j]}, {given[row, j]:g}, is outside its bounds, "
-                f"{low[j]:g} to {high[j]:g}. Change one of them."
-            )
-    low, high = (np.where(np.isnan(values), bound, values) for bound in (low, high))
-    if m < (free := (low < high).sum(axis=1).max()):
+    model, curves = _model(given_model, x, m), curves.reshape(-1, m)
+    predictors = predictor_rows(model, x, shape, m)
+    for name, values in zip(model.predictors, predictors, strict=True):
+        if not np.isfinite(values).all() and (~np.isfinite(values) & np.isfinite(curves)).any():
+            raise InputError(f"{name} has missing or infinite values. Leave those points out.")
+    low, high = bound_rows(model, bounds, shape)
+    starts = None
+    if start or fixed:
+        nothing = np.full((1, len(model.parameters)), np.nan)
+        for kind, given in (("start", start), ("fixed value", fixed)):
+            values = by_parameter(model, given, shape, nothing)
+            _check_inside(model, kind, values, low, high)
+            starts = values if kind == "start" and start else starts
+        low, high = (by_parameter(model, fixed, shape, side) for side in (low, high))
+    if m < len(model.parameters) and m < (free := (low < high).sum(axis=1).min()):
         raise InputError(
             f"The curves have {m} points, and the model has {free} free parameters. "
             "Fix some, or give more points."
         )
-    batch = Batch(
-        predictor_rows(model, x, shape, m),
-        curves.reshape(-1, m),
-        _weights(sigma, shape, m),
-        low,
-        high,
-    )
-    return Problem(model, shape, batch, starts, sigma is not None)
+    deviations = None if sigma is None else noise_rows(sigma, shape, m)
+    return Problem(model, shape, predictors, curves, deviations, low, high, starts, loss)
 
 
-def numbers(values: Any, name: str) -> FloatArray:
-    """`values` as contiguous doubles. Masked values become NaN."""
-    try:
-        if np.iscomplexobj(values):
-            raise TypeError("they are complex")
-        if np.ma.isMaskedArray(values):
-            values = np.ma.filled(values.astype(float), np.nan)
-        return np.require(np.asarray(values, float), float, ["C", "W"])
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be real numbers in a regular array: {error}.") from None
-
-
-def predictor_rows(
-    model: Model, x: Predictors, shape: tuple[int, ...], m: int | None
-) -> FloatArray:
-    """The predictors (1 or n, p·m) for curves of `shape`, with `m` points if that is known."""
-    if not isinstance(x, Mapping):
-        x = {model.predictors[0]: x}
-    elif len(x) == len(model.predictors) == 1:
-        x = dict(zip(model.predictors, x.values(), strict=True))
-    rows = []
-    for name in model.predictors:
-        if name not in x:
-            raise unknown("predictor", name, x)
-        values = np.atleast_1d(numbers(x[name], name))
-        m = values.shape[-1] if m is None else m
-        if values.shape[-1] != m:
-            raise InputError(
-                f"{name} has {values.shape[-1]} values, but each curve has {m} points. "
-                "The last axis of y runs along x."
-            )
-        if not np.isfinite(values).all():
-            raise InputError(f"{name} has missing or infinite values. Leave those points out.")
-        rows.append(_per_curve(values, name, shape, (m,)))
-    return np.concatenate(np.broadcast_arrays(*rows), axis=1)
-
-
-def _per_curve(
-    values: FloatArray, name: str, shape: tuple[int, ...], tail: tuple[int, ...]
-) -> FloatArray:
-    """One row if all curves share `values`, else a row for each."""
-    shared = values.ndim <= len(tail)
-    try:
-        spread = np.broadcast_to(values, tail if shared else shape + tail)
-    except ValueError:
+def _model(given: str | Callable[..., Any], x: Predictors, points: int) -> Model:
+    predictors = list(x) if isinstance(x, Mapping) else []
+    if isinstance(given, str):
+        return Model.of(given, predictors)
+    if not callable(given):
         raise InputError(
-            f"{name} has shape {values.shape}. It needs {tail} for all curves, or {shape + tail}."
-        ) from None
-    return spread.reshape(1 if shared else math.prod(shape), *tail).copy()
+            "The model must be a built-in's name, a formula such as 'a*exp(-x/b)', or a function."
+        )
+    from qsteer.models.python_model import model_of_function
+
+    return model_of_function(given, predictors, points)
 
 
-def _by_parameter(
-    model: Model, given: Mapping[str, ArrayLike], shape: tuple[int, ...]
-) -> FloatArray:
-    columns = [np.full(1, np.nan)] * len(model.parameters)
-    for name, values in given.items():
-        columns[model.index(name)] = column = _per_curve(numbers(values, name), name, shape, ())
-        if not np.isfinite(column).all():
-            raise InputError(f"The value given for {name} is missing or infinite.")
-    return np.stack(np.broadcast_arrays(*columns), axis=1)
-
-
-def _pair(name: str, pair: Any) -> tuple[float, float]:
-    try:
-        low, high = pair
-        return -math.inf if low is None else float(low), math.inf if high is None else float(high)
-    except (TypeError, ValueError):
-        raise InputError(f"The bounds of {name} must be two numbers, (low, high).") from None
-
-
-def _weights(sigma: ArrayLike | None, shape: tuple[int, ...], m: int) -> FloatArray:
-    deviations = _per_curve(numbers(1 if sigma is None else sigma, "sigma"), "sigma", shape, (m,))
-    if (deviations <= 0).any():
-        raise InputError("sigma must be positive. To leave a point out, make it NaN.")
-    return 1 / deviations
+def _check_inside(
+    model: Model, kind: str, values: FloatArray, low: FloatArray, high: FloatArray
+) -> None:
+    if (outside := (values < low) | (values > high) | np.isinf(values)).any():
+        row, j = np.argwhere(outside)[0]
+        value, first, last = (array[row % len(array), j] for array in (values, low, high))
+        raise InputError(
+            f"The {kind} of {model.parameters[j]}, {value:g}, is outside its bounds, "
+            f"{first:g} to {last:g}. Change one of them."
+        )

@@ -9,16 +9,15 @@ from numpy.typing import NDArray
 
 from qsteer.arrays import FloatArray
 from qsteer.errors import InputError
-from qsteer.fitting.problem import Predictors, Problem, predictor_rows
-from qsteer.solver.least_squares import Quality
+from qsteer.fitting.arguments import Predictors, predictor_rows, side_by_side
+from qsteer.fitting.estimates import Estimates
+from qsteer.fitting.problem import Problem
+from qsteer.solver.losses import SQUARES
 from qsteer.solver.status import Status
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
-
-# The walks minimise absolute errors, which under Gaussian noise spreads estimates this much more.
-_ABSOLUTE_ERROR_SPREAD = math.sqrt(math.pi / 2)
 
 
 class FitResult:
@@ -30,66 +29,70 @@ class FitResult:
         rss: The sum of squared residuals, each divided by its sigma if that was given.
         r2: The share of the curve's variation that the fit explains.
         status: A `Status` for each curve.
+        model: Its `name`, `formula`, `parameters`, `predictors` and `units`.
     """
 
-    def __init__(self, problem: Problem, method: str, theta: FloatArray, quality: Quality) -> None:
-        self.problem, self.method, self.theta, self._quality = problem, method, theta, quality
-        self.params = self._by_name(theta)
-        self.rss, self.r2, self.status = map(
-            self._shaped, (quality.rss, quality.r2, quality.status)
-        )
+    def __init__(self, problem: Problem, method: str, estimates: Estimates) -> None:
+        self._problem, self._estimates = problem, estimates
+        self.problem: Any = problem
+        self.model, self.method, self.theta = problem.model, method, estimates.theta
+        self.params, self.stderr = self._by_name(self.theta), self._by_name(estimates.errors)
+        self.rss, self.r2 = self._shaped(estimates.rss), self._shaped(estimates.r2)
+        self.status = self._shaped(estimates.status)
+        if not problem.shape:
+            self.status = Status(self.status)
 
     def __repr__(self) -> str:
         counts = ", ".join(
             f"{count} {status.name}" for status, count in self.status_counts().items()
         )
-        return f"<FitResult of {self.problem.model.name!r} by {self.method}: {counts}>"
+        return f"<FitResult of {self.model.name!r} by {self.method}: {counts}>"
 
     @cached_property
-    def stderr(self) -> dict[str, FloatArray]:
-        return self._by_name(self._errors)
+    def aic(self) -> FloatArray:
+        """Akaike's criterion. Of models fitted to one curve with one loss, the lowest is best."""
+        return self._criterion(2.0)
+
+    @cached_property
+    def bic(self) -> FloatArray:
+        """The Bayesian criterion, which asks more of each further parameter."""
+        return self._criterion(np.log(np.maximum(self._estimates.points, 1)))
 
     def status_counts(self) -> dict[Status, int]:
-        counts = np.bincount(self._quality.status)
+        counts = np.bincount(self._estimates.status)
         return {Status(status): int(count) for status, count in enumerate(counts) if count}
 
     def interval(self, level: float = 0.95) -> dict[str, tuple[FloatArray, FloatArray]]:
         """Each parameter's confidence interval, (low, high), cut off at its bounds."""
-        from scipy.special import stdtrit
-
         if not 0 < level < 1:
             raise InputError(f"The level must lie between 0 and 1, as 0.95 does, not {level}.")
-        freedom = np.inf if self.problem.known_noise else np.maximum(self._freedom, 1)[:, None]
-        half, batch = stdtrit(freedom, (1 + level) / 2) * self._errors, self.problem.batch
-        low, high = (
-            self._by_name(np.clip(self.theta + side * half, batch.low, batch.high))
-            for side in (-1, 1)
-        )
+        low, high = map(self._by_name, self._interval(level))
         return {name: (low[name], high[name]) for name in self.params}
 
     def predict(self, x: Predictors) -> FloatArray:
         """The fitted curves (..., len(x))."""
-        model, shape = self.problem.model, self.problem.shape
-        rows = predictor_rows(model, x, shape, None)
-        if len(rows) == 1:
-            return model.values(rows[0], self.theta).reshape(*shape, -1)
-        return np.reshape(list(map(model.values, rows, self.theta)), (*shape, -1))
+        rows = side_by_side(predictor_rows(self.model, x, self._problem.shape, None))
+        curves = self.model.evaluate("values", rows.reshape(len(rows), -1), self.theta)
+        return curves.reshape(*self._problem.shape, -1)
+
+    def curve(self, index: int) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The first predictor, the data and the fit of one curve, counted in C order."""
+        index = range(len(self.theta))[index]
+        batch = self._problem.part(slice(index, index + 1)).batch()
+        fitted = self.model.evaluate("values", batch.x, self.theta[index])[0]
+        return batch.x[0, : len(fitted)], batch.y[0], fitted
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each curve, in C order, with the columns of params.csv."""
         import pandas as pd
 
-        names = np.array([status.name for status in Status])
-        last = {
-            "rss": self._quality.rss,
-            "r2": self._quality.r2,
-            "status": names[self._quality.status],
-        }
+        estimates, names = self._estimates, np.array([status.name for status in Status])
+        last = {"rss": estimates.rss, "r2": estimates.r2, "status": names[estimates.status]}
         columns: dict[str, Any] = {"curve": np.arange(len(self.theta))}
         for j, name in enumerate(self.params):
             while {name, f"{name}_stderr"} & {*columns, *last}:  # as a relaxation rate r2 would
                 name += "_"
-            columns |= {name: self.theta[:, j], f"{name}_stderr": self._errors[:, j]}
+            columns |= {name: self.theta[:, j], f"{name}_stderr": estimates.errors[:, j]}
         return pd.DataFrame(columns | last)
 
     def plot(self) -> "Figure":
@@ -98,22 +101,28 @@ class FitResult:
 
         return plot_fits(self)
 
-    @property
-    def _freedom(self) -> NDArray[np.integer]:
-        return self._quality.points - self._quality.rank
+    def _interval(self, level: float) -> list[FloatArray]:
+        from scipy.special import stdtrit
 
-    @cached_property
-    def _errors(self) -> FloatArray:
-        errors = self._quality.unit_errors * (1 if self.method == "lsq" else _ABSOLUTE_ERROR_SPREAD)
-        if self.problem.known_noise:
-            return errors
+        problem, estimates = self._problem, self._estimates
+        known = problem.sigma is not None
+        freedom, which = np.unique(estimates.points - estimates.rank, return_inverse=True)
+        widths = stdtrit(math.inf if known else np.maximum(freedom, 1), (1 + level) / 2)
+        half = np.broadcast_to(widths, freedom.shape)[which, None] * estimates.errors
+        return [np.clip(self.theta + side * half, problem.low, problem.high) for side in (-1, 1)]
+
+    def _criterion(self, penalty: Any) -> FloatArray:
+        estimates = self._estimates
+        deviance: NDArray[Any] = estimates.cost
         with np.errstate(all="ignore"):
-            # A curve with no point to spare says nothing of its noise.
-            noise = np.where(self._freedom > 0, np.sqrt(self._quality.rss / self._freedom), np.inf)
-            return np.where((errors == 0) | (errors == np.inf), errors, errors * noise[:, None])
+            if self._problem.loss == SQUARES and self._problem.sigma is None:
+                deviance = estimates.points * np.log(estimates.rss / estimates.points)
+        values = np.where(np.isnan(estimates.rss), np.nan, deviance + penalty * estimates.rank)
+        return self._shaped(values)
 
     def _shaped(self, values: NDArray[Any]) -> Any:
-        return values.reshape(self.problem.shape)[()]
+        return values.reshape(self._problem.shape)[()]
 
     def _by_name(self, columns: FloatArray) -> dict[str, FloatArray]:
-        return dict(zip(self.problem.model.parameters, map(self._shaped, columns.T), strict=True))
+        shaped = columns.T.reshape(-1, *self._problem.shape)
+        return dict(zip(self.model.parameters, shaped, strict=True))

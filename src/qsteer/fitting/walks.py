@@ -1,26 +1,37 @@
 """QL and DQMP on a user's curves, starting from their least-squares fits."""
 
 import logging
+import math
 import shutil
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
 
 from qsteer.agents.board_walk import WalkSettings, walk
 from qsteer.agents.reward_settings import NetworkSettings
-from qsteer.arrays import FloatArray
+from qsteer.arrays import FloatArray, IntArray
 from qsteer.cache import cache_entry
 from qsteer.envs.board import FLOOR, Board, peak
 from qsteer.envs.board_samples import Noise, draw_truths
 from qsteer.errors import InputError
+from qsteer.fitting.chunks import Method
+from qsteer.fitting.estimates import Estimates
 from qsteer.fitting.problem import Problem
 from qsteer.fitting.reward_pipeline import SampleSet, Training, train_networks
 from qsteer.platform.workers import Workers
+from qsteer.solver.least_squares import assess, least_squares
+from qsteer.solver.losses import SQUARES
 
 log = logging.getLogger(__name__)
 
+COST = 2
+# The walks minimise absolute errors, which under Gaussian noise spreads estimates this much more.
+_ABSOLUTE_ERROR_SPREAD = math.sqrt(math.pi / 2)
 _SAMPLES = 100_000
 _NOISE = Noise(5e-4, 0.1)
 _NETWORK = NetworkSettings(epochs=4, learning_rate=3e-3)
@@ -28,14 +39,43 @@ _NETWORK = NetworkSettings(epochs=4, learning_rate=3e-3)
 _NETWORK_POINTS = 200
 
 
-def checked_board(problem: Problem, method: str) -> Board:
-    batch, model = problem.batch, problem.model
-    if any((rows != rows[0]).any() for rows in (batch.x, batch.low, batch.high, batch.weight.T)):
+def walker(problem: Problem, method: str, settings: Mapping[str, Any], seed: int) -> Method:
+    """The method for these curves. For dqmp this trains a network, unless one is cached."""
+    board, checked = _checked_board(problem, method), WalkSettings.checked(settings)
+    network = None
+    if method == "dqmp":
+        from qsteer.agents.reward_network import load_network  # late, since it loads torch
+
+        network = load_network(_trained_network(replace(board, x=board.x[:, _shown(board)]), seed))[
+            0
+        ]
+    return partial(_by_walking, board, checked, network)
+
+
+def _by_walking(board: Board, settings: WalkSettings, network: Any, problem: Problem) -> Estimates:
+    batch = problem.batch()
+    first = least_squares(board.model, batch, problem.start)
+    theta = _walk_from(board, batch.y, first.theta, network, settings)
+    fits = assess(board.model, batch, theta, first.converged)
+    fits.errors[:] *= _ABSOLUTE_ERROR_SPREAD
+    return Estimates.of(fits, batch, batch.noise)
+
+
+def _shown(board: Board) -> IntArray:
+    return np.linspace(0, board.points - 1, min(board.points, _NETWORK_POINTS)).round().astype(int)
+
+
+def _checked_board(problem: Problem, method: str) -> Board:
+    model, sigma = problem.model, np.ones((1, 1)) if problem.sigma is None else problem.sigma
+    if any((rows != rows[0]).any() for rows in (*problem.x, problem.low, problem.high, sigma.T)):
         raise InputError(
-            f"{method} needs one x and one set of fixed values for all curves, and one sigma for "
-            "all points of a curve. Use lsq, or fit the curves apart."
+            f"{method} needs one x and one set of bounds and fixed values for all curves, and one "
+            "sigma for all points of a curve. Use lsq, or fit the curves apart."
         )
-    board = Board(model, batch.x[0].reshape(len(model.predictors), -1), batch.low[0], batch.high[0])
+    if problem.loss != SQUARES:
+        raise InputError(f"{method} knows only Gaussian noise. Use lsq or posterior.")
+    x = problem.part(slice(1)).batch().x.reshape(len(model.predictors), -1)
+    board = Board(model, x, problem.low[0], problem.high[0])
     unbounded = [
         name
         for name, size in zip(model.parameters, board.high - board.low, strict=True)
@@ -51,17 +91,13 @@ def checked_board(problem: Problem, method: str) -> Board:
     return board
 
 
-def walk_from(
-    board: Board, y: FloatArray, start: FloatArray, method: str, settings: WalkSettings, seed: int
+def _walk_from(
+    board: Board, y: FloatArray, start: FloatArray, network: Any, settings: WalkSettings
 ) -> FloatArray:
     """Where the walks end, (n, k). A curve without a start stays without an answer."""
-    shown = np.linspace(0, board.points - 1, min(board.points, _NETWORK_POINTS)).round().astype(int)
-    thinned, network = replace(board, x=board.x[:, shown]), None
+    shown = _shown(board)
+    thinned = replace(board, x=board.x[:, shown])
     fitted, theta = np.flatnonzero(np.isfinite(start).all(axis=1)), start.copy()
-    if method == "dqmp" and len(fitted):
-        from qsteer.agents.reward_network import load_network  # late, since it loads torch
-
-        network = load_network(_trained_network(thinned, seed))[0]
     y = np.where(np.isfinite(y), y, np.nan)
     patterns, pattern_of = np.unique(~np.isnan(y[fitted]), axis=0, return_inverse=True)
     for index, present in enumerate(patterns):
@@ -78,7 +114,7 @@ def walk_from(
 
 def _floor(board: Board, y: FloatArray, theta: FloatArray) -> FloatArray:
     """A floor under the step that needs no bounds: by how far each parameter moves the curve."""
-    slopes = np.array([np.abs(board.model.jacobian(board.x, row)).max(axis=1) for row in theta])
+    slopes = np.abs(board.model.jacobian(board.x, theta)).max(axis=2)
     with np.errstate(all="ignore"):
         floor = np.fmin(FLOOR * peak(y)[:, None] / slopes, board.floor)
     return np.where(np.isfinite(floor), floor, 0.0)

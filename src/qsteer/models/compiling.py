@@ -1,4 +1,4 @@
-"""The three ways in which qsteer compiles a function."""
+"""The ways in which qsteer compiles a function."""
 
 from collections.abc import Callable
 from functools import cache
@@ -42,17 +42,23 @@ def outer(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def inner(function: Callable[P, R]) -> Callable[P, R]:
-    """For the steps of those loops, which allocate nothing and whose sums may be reordered.
+    """For the steps of those loops, which allocate nothing.
 
     They count no references to arrays, which would cost more than the arithmetic on short curves.
     """
     compiled: Callable[P, R] = njit(
-        fastmath={"contract", "reassoc", "nsz"},
+        fastmath={"contract"},
         error_model="numpy",
         no_cpython_wrapper=True,
         no_cfunc_wrapper=True,
         _nrt=False,
     )(function)
+    return compiled
+
+
+def step(function: Callable[P, R]) -> Callable[P, R]:
+    """For a step that allocates."""
+    compiled: Callable[P, R] = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
     return compiled
 
 

@@ -13,11 +13,16 @@ _ONE_ARGUMENT = (
     "abs acos asin atan cos cosh erf erfc exp gamma log log10 log2 sign sin sinh sqrt tan tanh"
 )
 ARGUMENT_COUNTS = dict.fromkeys(_ONE_ARGUMENT.split(), (1,)) | {
+    "convolve_exp": (2,),
     "max": (2,),
     "min": (2,),
     "mittag_leffler": (2, 3),
+    "superpose": (2,),
+    "where": (3,),
 }
-_SYNONYMS = {
+# Their value at one point depends on the points before it.
+CONVOLUTIONS = {"convolve_exp", "superpose"}
+SYNONYMS = {
     "arccos": "acos",
     "arcsin": "asin",
     "arctan": "atan",
@@ -26,6 +31,7 @@ _SYNONYMS = {
     "minimum": "min",
 }
 _OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.UAdd, ast.USub)
+_COMPARISONS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _NAME = re.compile(r"(?<![\w.])(?:(?:np|numpy|math)\.)?([^\W\d]\w*)")
 _TYPOGRAPHY = str.maketrans({"^": "**", "−": "-", "×": "*", "·": "*", "π": "pi"})
 
@@ -79,10 +85,12 @@ def parse(text: str) -> Node:
                 function, children = type(operator).__name__, [left, right]
             case ast.UnaryOp(sign, operand) if isinstance(sign, _OPERATORS):
                 function, children = type(sign).__name__, [operand]
+            case ast.Compare(left, [relation], [right]) if isinstance(relation, _COMPARISONS):
+                function, children = type(relation).__name__, [left, right]
             case ast.Call(ast.Name(id=word), children, []):
                 function = _function(words[int(word[1:])], len(children))
             case _:
-                raise refuse("only numbers, names, functions and + - * / ** are allowed")
+                raise refuse("only numbers, names, functions, + - * / ** and < <= > >= are allowed")
         return Call(function, tuple(convert(child, depth + 1) for child in children))
 
     if "#" in text:
@@ -97,7 +105,7 @@ def parse(text: str) -> Node:
 
 
 def _function(word: str, count: int) -> str:
-    function = _SYNONYMS.get(word, word)
+    function = SYNONYMS.get(word, word)
     if function not in ARGUMENT_COUNTS:
         raise unknown("function", word, ARGUMENT_COUNTS)
     if count not in ARGUMENT_COUNTS[function]:
@@ -111,3 +119,10 @@ def names(node: Node) -> list[str]:
     if isinstance(node, Call):
         return list(dict.fromkeys(name for child in node.arguments for name in names(child)))
     return [node.text] if isinstance(node, Name) and node.text != "pi" else []
+
+
+def functions(node: Node) -> set[str]:
+    """The functions and operators that a formula uses."""
+    return (
+        {node.function}.union(*map(functions, node.arguments)) if isinstance(node, Call) else set()
+    )

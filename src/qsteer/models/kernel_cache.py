@@ -15,28 +15,22 @@ from qsteer.cache import cache_entry
 from qsteer.formats.atomic import write_text
 from qsteer.models.compiling import code_version
 from qsteer.models.formula import parse
-from qsteer.models.kernel_call import Kernel
 
 _CACHE_LINE = 64
 
 
-def bind(module: ModuleType, x: FloatArray) -> Kernel:
-    """The module's kernel with working memory for the predictors `x`, of shape (p, m)."""
-    points = x.shape[1]
-    memory = np.zeros(module.TABLES + module.ROWS * points + _CACHE_LINE // 8)
-    work = memory[-memory.ctypes.data % _CACHE_LINE // 8 :]
-    work[module.TABLES :][: x.size] = x.ravel()
-    return Kernel(module.kernel.address, work, points, module.TABLES)
+def working_memory(size: int) -> FloatArray:
+    """Zeros that start on a cache line."""
+    memory = np.zeros(size + _CACHE_LINE // 8)
+    return memory[-memory.__array_interface__["data"][0] % _CACHE_LINE // 8 :]
 
 
 @cache
 def kernel_module(
-    formula: str, parameters: tuple[str, ...], predictors: tuple[str, ...], kind: str, width: int
+    formula: str, parameters: tuple[str, ...], predictors: tuple[str, ...], kind: str | int
 ) -> ModuleType:
-    """The compiled module of one kernel; see `qsteer.models.codegen`."""
-    folder = cache_entry(
-        "kernels", formula, parameters, predictors, kind, width, code_version("models")
-    )
+    """The module of one kernel: "values", "jacobian", or the errors on a lattice of this width."""
+    folder = cache_entry("kernels", formula, parameters, predictors, kind, code_version("models"))
     path = folder / "kernel.py"
     with FileLock(folder / "lock"):
         try:
@@ -44,9 +38,14 @@ def kernel_module(
         except Exception:  # Not built yet, or damaged in any way.
             shutil.rmtree(folder / "__pycache__", ignore_errors=True)
         # Imported late because SymPy takes longer to load than a cached kernel does.
-        from qsteer.models.codegen import kernel_source
+        from qsteer.models.lane_code import lane_source
+        from qsteer.models.lattice_code import lattice_source
 
-        write_text(path, kernel_source(parse(formula), parameters, predictors, kind, width))
+        named = parse(formula), parameters, predictors
+        if isinstance(kind, int):
+            write_text(path, lattice_source(*named, kind))
+        else:
+            write_text(path, lane_source(*named, kind == "jacobian"))
         return _load(path)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from qsteer.arrays import FloatArray
 from qsteer.models.compiling import inlined
+from qsteer.models.lanes import WIDTH, Lanes, at
 from qsteer.models.vector_math import cos, exp, sin
 
 _NODES, _SPACING, _VERTEX = 16, 0.165, 5.0
@@ -26,6 +27,8 @@ _FARTHEST = -1e30
 
 BY_ALPHA, BY_BETA, BY_Z = 1, 2, 3
 SCRATCH = 4 * _NODES
+_PIECE = 256
+LANE_SCRATCH = (SCRATCH + 2 * _PIECE) // WIDTH
 
 
 @inlined
@@ -74,3 +77,20 @@ def mittag_leffler_row(
         beyond = _FARTHEST / z if z < _FARTHEST else 1.0
         factor = max(z, _FARTHEST) if by == BY_ALPHA else beyond if by == BY_Z else 1.0
         work[row + i] = work[total + i] * beyond * factor if valid & (z <= 0.0) else math.nan
+
+
+@inlined
+def mittag_leffler_lanes(
+    alpha: Lanes, beta: Lanes, by: int, work: FloatArray, row: int, scratch: int, count: int
+) -> None:
+    """The same for a row of lanes. `work` holds doubles, but `row` and `scratch` count lanes."""
+    piece = scratch * WIDTH
+    for lane in range(WIDTH):
+        for first in range(row, row + count, _PIECE):
+            size = min(_PIECE, row + count - first)
+            for i in range(size):
+                work[piece + i] = work[(first + i) * WIDTH + lane]
+            a, b = at(alpha, lane), at(beta, lane)
+            mittag_leffler_row(a, b, by, work, piece, piece + _PIECE, size)
+            for i in range(size):
+                work[(first + i) * WIDTH + lane] = work[piece + i]

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import sympy as sp
 
@@ -10,6 +10,13 @@ from qsteer.errors import InputError
 from qsteer.models.formula import Name, Node, Number
 
 _LARGEST_WHOLE_POWER = 64
+MAIN_PREDICTOR, LAG = sp.symbols("x0 lag", real=True)
+
+
+def symbols_of(parameters: Sequence[str], predictors: Sequence[str]) -> dict[str, sp.Symbol]:
+    """A symbol for each name, safe to write as code whatever the user called it."""
+    names = [f"p{j}" for j in range(len(parameters))] + [f"x{j}" for j in range(len(predictors))]
+    return dict(zip([*parameters, *predictors], sp.symbols(names, real=True), strict=True))
 
 
 class power_log(sp.Function):
@@ -50,6 +57,30 @@ class larger(sp.Function):
         return (1 + sign(self.args[argindex - 1] - self.args[2 - argindex])) / 2
 
 
+class choose(sp.Function):
+    """choose(margin, yes, no). A NaN in the branch that is not chosen does no harm."""
+
+    def _eval_derivative(self, by: sp.Symbol) -> sp.Expr:
+        slopes = [branch.diff(by) for branch in self.args[1:]]
+        return slopes[0] if slopes[0] == slopes[1] else choose(self.args[0], *slopes)
+
+
+class convolve_exp(sp.Function):
+    """convolve_exp(signal, rate, time, order): for order 1, its derivative by the rate."""
+
+    def _eval_derivative(self, by: sp.Symbol) -> sp.Expr:
+        signal, rate, time, _ = self.args
+        by_rate = rate.diff(by) * convolve_exp(signal, rate, time, 1)
+        return by_rate + (convolve_exp(signal.diff(by), rate, time, 0) if signal.has(by) else 0)
+
+
+class superpose(sp.Function):
+    """superpose(ramp response as a function of LAG, load, time)."""
+
+    def _eval_derivative(self, by: sp.Symbol) -> sp.Expr:
+        return superpose(self.args[0].diff(by), *self.args[1:])
+
+
 def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     if base.is_number and exponent.is_number:
         return base.evalf(17) ** exponent.evalf(17)
@@ -72,7 +103,12 @@ _FUNCTIONS: dict[str, Callable[..., sp.Expr]] = {
     "Pow": _power,
     "UAdd": operator.pos,
     "USub": operator.neg,
+    "Gt": lambda a, b: choose(a - b, 1, 0),
+    "GtE": lambda a, b: choose(b - a, 0, 1),
+    "Lt": lambda a, b: choose(b - a, 1, 0),
+    "LtE": lambda a, b: choose(a - b, 0, 1),
     "abs": magnitude,
+    "convolve_exp": lambda signal, rate: convolve_exp(signal, rate, MAIN_PREDICTOR, 0),
     "gamma": lambda u: sp.gamma(u.evalf(17) if u.is_number else u),
     "log10": lambda u: sp.log(u) / math.log(10),
     "log2": lambda u: sp.log(u) / math.log(2),
@@ -80,6 +116,10 @@ _FUNCTIONS: dict[str, Callable[..., sp.Expr]] = {
     "min": lambda a, b: -larger(-a, -b),
     "mittag_leffler": _mittag_leffler,
     "sign": sign,
+    "superpose": lambda ramp, load: superpose(
+        ramp.xreplace({MAIN_PREDICTOR: LAG}), load, MAIN_PREDICTOR
+    ),
+    "where": lambda condition, yes, no: choose(magnitude(condition), yes, no),
 }
 
 

@@ -14,8 +14,8 @@ from qsteer.platform.progress import progress
 _RESTARTS = 3
 
 
-# A step leaves its result in a file, and must be safe to run again after a fault.
-Step = Callable[[], None]
+# A step returns its result or leaves it in a file, and must be safe to run again after a fault.
+Step = Callable[[], Any]
 # A task's steps run one after another, as a network's epochs do. Tasks run side by side.
 Task = Sequence[Step]
 
@@ -31,26 +31,39 @@ class Workers:
         with ray_session():
             yield
 
-    def run(self, label: str, tasks: Sequence[Task], gpu: bool = False) -> None:
-        """Runs all the tasks under a progress bar; on GPUs, if `gpu` and there are any."""
+    def run(
+        self,
+        label: str,
+        tasks: Sequence[Task],
+        gpu: bool = False,
+        finish: Callable[[Any], None] = lambda answer: None,
+    ) -> None:
+        """Runs all the tasks under a progress bar; on GPUs, if `gpu` and there are any.
+
+        `finish` gets what each step returned, in any order.
+        """
+
+        def note(answer: Any) -> None:
+            finish(answer)
+            advance()
+
         if queue := deque(task for task in tasks if task):
             with progress(label, sum(map(len, queue))) as advance:
-                self._work_off(queue, advance, gpu)
+                self._work_off(queue, note, gpu)
 
-    def _work_off(self, queue: deque[Task], advance: Callable[[], None], gpu: bool) -> None:
+    def _work_off(self, queue: deque[Task], finish: Callable[[Any], None], gpu: bool) -> None:
         for step in itertools.chain(*queue):
-            step()
-            advance()
+            finish(step())
 
 
 class Worker:
     """The Ray actor. It keeps compiled kernels and imports warm from one task to the next."""
 
-    def sees(self, path: Path) -> bool:
-        return path.exists()
+    def sees(self, path: Path | None) -> bool:
+        return path is None or path.exists()
 
-    def run(self, step: Step) -> None:
-        step()
+    def run(self, step: Step) -> Any:
+        return step()
 
 
 class ActorPool(Workers):
@@ -59,7 +72,9 @@ class ActorPool(Workers):
     Every actor must see the file `shared`, or its results would be written where nobody looks.
     """
 
-    def __init__(self, size: int, address: str | None, dashboard: bool, shared: Path) -> None:
+    def __init__(
+        self, size: int, address: str | None, dashboard: bool, shared: Path | None = None
+    ) -> None:
         self.size, self._shared = size, shared
         self._session = ray_session(address, size, dashboard)
         self._cleanup = ExitStack()
@@ -109,7 +124,7 @@ class ActorPool(Workers):
             self._actors[kind] = [actor.remote() for _ in range(self.size or available)]
         return self._actors[kind]
 
-    def _work_off(self, queue: deque[Task], advance: Callable[[], None], gpu: bool) -> None:
+    def _work_off(self, queue: deque[Task], finish: Callable[[Any], None], gpu: bool) -> None:
         import ray
 
         # An actor gets work once it has answered, so one that waits for a CPU holds up nothing.
@@ -123,7 +138,7 @@ class ActorPool(Workers):
             except ray.exceptions.RayTaskError as error:
                 raise error.cause from error
             if finished in greeting:
-                if not answer:
+                if self._shared and not answer:
                     raise InputError(
                         f"A worker cannot see {self._shared.parent}. "
                         "Give --out a folder that every node mounts at the same path."
@@ -132,7 +147,7 @@ class ActorPool(Workers):
             else:
                 actor, task = running.pop(finished)
                 idle.append(actor)
-                advance()
+                finish(answer)
                 if task[1:]:
                     queue.append(task[1:])
             while idle and queue:

@@ -1,189 +1,161 @@
-"""Bounded Levenberg–Marquardt for one curve.
+"""Bounded Levenberg–Marquardt, with a curve in each lane. A lane that is done takes the next.
 
 Steps are scaled by the Jacobian's column lengths (Moré, 1978), so units do not matter, and the
 damping follows Nielsen (1999). A parameter whose bounds are equal is fixed.
 """
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 
-from qsteer.arrays import BoolArray, FloatArray
-from qsteer.models.compiling import inner
-from qsteer.models.kernel_call import Kernel, call
-from qsteer.solver.linear_algebra import copy, dot
+from qsteer.arrays import FloatArray, IntArray
+from qsteer.models.compiling import inner, outer
+from qsteer.models.kernel_call import Kernel
+from qsteer.models.lanes import (
+    WIDTH,
+    LaneArray,
+    Lanes,
+    Mask,
+    any_lane,
+    at,
+    lane_array,
+    only,
+    repeated,
+    where,
+)
+from qsteer.solver.batch import Batch, Curves, Fits, empty_curves, load, put, row_of, take
+from qsteer.solver.bounded_step import Descent, empty_descent, propose
+from qsteer.solver.linear_algebra import take_products
+from qsteer.solver.linearisation import empty_rows, linearise
 
 _FIRST_DAMPING, _LEAST_DAMPING = 1e-4, 1e-15
-# Converged when a full step would gain less than this share of the sum of squares.
-_TOLERANCE = 1e-13
 # Residuals are differences of numbers as large as y, and carry this much of y in rounding error.
 _ROUNDING = 2e-15
+# A later start is dropped unless it is about to beat the best so far by this share of its cost.
+_WORTH_HAVING = 1e-5
+_RIVAL_EVALUATIONS = 40
+# A descent has stalled when this many evaluations gain less than this share of the cost.
+_PATIENCE, _PROGRESS = 32, 1e-7
 
 
-class Curve(NamedTuple):
-    """What is fitted: y (m,) with weights (m,), 0 for a point to leave out, and bounds (k,)."""
-
-    y: FloatArray
-    weight: FloatArray
-    low: FloatArray
-    high: FloatArray
-
-
-class Workspace(NamedTuple):
-    rows: FloatArray  # (1 + k, m): the weighted residual, then its derivatives
-    gram: FloatArray  # (1 + k, 1 + k): products of those rows, in the lower triangle
-    factor: FloatArray
-    scale: FloatArray
-    step: FloatArray
-    trial: FloatArray
-    held: BoolArray
-
-    @staticmethod
-    def sized(k: int, m: int) -> "Workspace":
-        squares = np.zeros((1 + k, 1 + k)), np.zeros((k, k))
-        vectors = np.zeros(k), np.zeros(k), np.zeros(k)
-        return Workspace(np.zeros((1 + k, m)), *squares, *vectors, np.zeros(k, bool))
-
-
-@inner
-def linearise(jacobian: Kernel, curve: Curve, theta: FloatArray, rows: FloatArray) -> float:
-    """Fills `rows` with the weighted residual and Jacobian. Returns the sum of squares."""
-    call(jacobian, theta, curve.y, rows)
-    y, weight = curve.y, curve.weight
-    for i in range(len(y)):
-        rows[0, i] = (rows[0, i] - y[i]) * weight[i] if weight[i] > 0.0 else 0.0
-    for j in range(len(theta)):
-        free = curve.low[j] < curve.high[j]
-        for i in range(len(y)):
-            slope = rows[1 + j, i] * weight[i]
-            # An infinite slope at one point, as of sqrt at 0, must not spoil the other points.
-            rows[1 + j, i] = slope if free & (abs(slope) < np.inf) else 0.0
-    return dot(rows[0], rows[0])
-
-
-@inner
-def _take_products(work: Workspace) -> None:
-    for j in range(len(work.rows)):
-        for i in range(j + 1):
-            work.gram[j, i] = dot(work.rows[j], work.rows[i])
-    for j in range(len(work.scale)):
-        # Old lengths fade, so that one steep point on the way does not damp a parameter for good.
-        work.scale[j] = max(work.gram[1 + j, 1 + j], 0.5 * work.scale[j])
-
-
-@inner
-def _solve(work: Workspace, damping: float) -> None:
-    """The damped step of the free parameters, given the steps of the held ones, by LDLᵀ."""
-    gram, factor, step, held = work.gram, work.factor, work.step, work.held
-    k = len(step)
-    for j in range(k):
-        if held[j]:
-            continue
-        right = -gram[1 + j, 0]
-        pivot = gram[1 + j, 1 + j] + damping * work.scale[j]
-        for i in range(k):
-            if held[i]:
-                right -= gram[1 + max(i, j), 1 + min(i, j)] * step[i]
-            elif i < j:
-                entry = gram[1 + j, 1 + i]
-                for earlier in range(i):
-                    if not held[earlier]:
-                        entry -= factor[earlier, j] * factor[i, earlier]
-                factor[i, j], factor[j, i] = entry, entry * factor[i, i]
-                pivot -= entry * factor[j, i]
-                right -= factor[j, i] * step[i]
-        factor[j, j] = 1.0 / max(pivot, damping * work.scale[j])
-        step[j] = right
-    for j in range(k - 1, -1, -1):
-        if not held[j]:
-            total = step[j] * factor[j, j]
-            for later in range(j + 1, k):
-                if not held[later]:
-                    total -= factor[later, j] * step[later]
-            step[j] = total
-
-
-@inner
-def _propose(curve: Curve, theta: FloatArray, work: Workspace, damping: float) -> float:
-    """Puts a point inside the bounds in work.trial. Returns the gain that it should bring."""
-    gram, step, held = work.gram, work.step, work.held
-    k = len(theta)
-    for j in range(k):
-        slope = gram[1 + j, 0]
-        outward = (theta[j] <= curve.low[j] and slope > 0) or (
-            theta[j] >= curve.high[j] and slope < 0
-        )
-        held[j] = outward or not work.scale[j] > 1e-290
-        step[j], work.trial[j] = 0.0, theta[j]
-    while True:
-        # The parameter that meets a bound first stops there, and the others adjust to it.
-        _solve(work, damping)
-        first, earliest = -1, 1.0
-        for j in range(k):
-            if not held[j]:
-                wanted = theta[j] + step[j]
-                work.trial[j] = min(max(wanted, curve.low[j]), curve.high[j])
-                share = (work.trial[j] - theta[j]) / step[j]
-                if work.trial[j] != wanted and share < earliest:
-                    first, earliest = j, share
-        if first < 0:
-            break
-        held[first], step[first] = True, work.trial[first] - theta[first]
-    gain = 0.0
-    for j in range(k):
-        total = gram[1 + j, 0] + 0.5 * gram[1 + j, 1 + j] * step[j]
-        for i in range(j):
-            total += gram[1 + j, 1 + i] * step[i]
-        gain -= 2.0 * total * step[j]
-    return gain
-
-
-@inner
+@outer
 def descend(
-    jacobian: Kernel, curve: Curve, theta: FloatArray, work: Workspace, evaluations: int
-) -> tuple[float, bool]:
-    """Moves `theta` downhill. Returns the weighted sum of squares, and whether it converged."""
-    rss = linearise(jacobian, curve, theta, work.rows)
-    if not rss < np.inf:
-        return np.inf, False
-    size = 0.0
-    for i in range(len(curve.y)):
-        size += (curve.y[i] * curve.weight[i]) ** 2
-    for j in range(len(theta)):
-        work.scale[j] = 0.0
-    _take_products(work)
-    damping, growth, undamped_at = _FIRST_DAMPING, 2.0, np.inf
-    for _ in range(evaluations):
-        negligible = _TOLERANCE * rss + _ROUNDING**2 * size
-        gain = _propose(curve, theta, work, damping)
-        if abs(gain) <= negligible:
-            # Heavy damping makes any step look useless, so judge by an undamped one.
-            damping = _LEAST_DAMPING
-            gain = _propose(curve, theta, work, damping)
-            if abs(gain) <= negligible:
-                return rss, True
-            if rss >= undamped_at - negligible:
-                return rss, _level(curve, theta, work, 1e3 * _ROUNDING * (rss * size) ** 0.5)
-            growth, undamped_at = 16.0, rss
-        trial_rss = linearise(jacobian, curve, work.trial, work.rows) if gain > 0 else np.inf
-        if trial_rss < rss:
-            quality = (rss - trial_rss) / gain
-            damping = max(damping * max(0.1, 1 - (2 * quality - 1) ** 3), _LEAST_DAMPING)
-            rss, growth = trial_rss, 2.0
-            copy(work.trial, theta)
-            _take_products(work)
-        else:
-            damping, growth = min(damping * growth, 1e200), 2.0 * growth
-    return rss, False
+    jacobian: Kernel, batch: Batch, rows: IntArray, starts: FloatArray, limit: int, fits: Fits
+) -> None:
+    """Descends from each of `starts` (1 or len(rows), s, k), in at most `limit` evaluations.
+
+    A curve's entry in `fits` is replaced wherever that leads lower.
+    """
+    k, m = starts.shape[2], batch.y.shape[1]
+    curves, descent = empty_curves(jacobian, batch), empty_descent(k)
+    slopes, weights = empty_rows(k, m), lane_array((m,))
+    products = lane_array((len(slopes), len(slopes)))
+    slot, attempt, taken = np.full(WIDTH, -1), np.full(WIDTH, 0), 0
+    cost = gain = size = rival = count = review = mark = retried = damping = growth = repeated(0.0)
+    ended = busy = cost == 0.0
+    converged = ~busy
+    while any_lane(busy):
+        for lane in range(WIDTH if any_lane(ended) else 0):
+            if not at(ended, lane):
+                continue
+            here, best = only(lane), 0.0
+            if slot[lane] >= 0:
+                found = at(cost, lane), at(rival, lane), at(converged, lane)
+                best = _record(fits, rows[slot[lane]], descent.theta, lane, *found)
+            attempt[lane] += 1
+            if attempt[lane] >= starts.shape[1] or best <= 100 * _ROUNDING**2 * at(size, lane):
+                slot[lane], attempt[lane] = -1, 0
+                while slot[lane] < 0 and taken < len(rows):
+                    points, squares = load(jacobian, batch, rows[taken], curves, lane)
+                    slot[lane], best = taken if points else -1, fits.cost[rows[taken]]
+                    size, taken = where(here, squares, size), taken + 1
+            if slot[lane] < 0:
+                busy &= ~here
+            else:
+                put(row_of(starts, slot[lane])[attempt[lane]], descent.trial, lane)
+                rival = where(here, best, rival)
+        if not any_lane(busy):
+            break
+        for j in range(k):
+            inside = min(max(descent.trial[j], curves.low[j]), curves.high[j])
+            descent.trial[j] = where(busy, inside, np.nan)
+            descent.scale[j] = where(ended, 0.0, descent.scale[j])
+        cost, count = where(ended, np.inf, cost), where(ended, 1.0, count + 1.0)
+
+        tried = linearise(jacobian, curves, descent.trial, slopes, weights)
+        take_products(slopes, products)
+        blur = _ROUNDING * math.sqrt(tried * size) + _ROUNDING * tried
+        # Gains too small to show in the cost are taken on trust, which is worth three more digits.
+        unseen = (gain < blur) & (tried < cost + blur) & ~ended
+        accepted = (tried < cost) | unseen
+        _move(descent, products, accepted)
+        excess = where(unseen, 1.0, min(2.0 * (cost - tried) / gain - 1.0, 1.0))
+        relief = where(gain < 1e-3 * tried, 0.003, 0.1)
+        eased = damping * max(1.0 - excess * excess * excess, relief)
+        damping = where(accepted, max(eased, _LEAST_DAMPING), min(damping * growth, 1e200))
+        damping, growth = where(ended, _FIRST_DAMPING, damping), where(accepted, 2.0, 2.0 * growth)
+        cost, expected = where(accepted, tried, cost), gain
+        retried, mark = where(ended, np.inf, retried), where(ended, np.inf, mark)
+        review = where(ended, _PATIENCE, review)
+
+        gain = propose(curves, descent, damping)
+        floor = _ROUNDING**2 * size
+        settled = (abs(gain) <= 1e-17 * cost + floor) | (unseen & (gain > 0.8 * expected))
+        settled |= (abs(gain) <= 1e-10 * cost) & _is_short(descent)
+        # Heavy damping makes any step look useless, so a lane that settles tries one without it.
+        converged, again = settled & (damping <= 1e-11), cost < retried - 1e-12 * cost - floor
+        retry, stuck = settled & ~converged & again, settled & ~converged & ~again
+        retried = where(retry, cost, retried)
+        damping, growth = where(retry, _LEAST_DAMPING, damping), where(retry, 32.0, growth)
+        due = count >= review
+        stuck |= due & (cost > mark * (1 - _PROGRESS))
+        mark, review = where(due, cost, mark), where(due, review + _PATIENCE, review)
+        if any_lane(stuck):
+            converged |= stuck & _is_level(curves, descent, cost, 1e3 * blur)
+        hopeless = (cost - 4.0 * gain > rival * (1 - _WORTH_HAVING)) & (damping < _FIRST_DAMPING)
+        hopeless |= (count >= _RIVAL_EVALUATIONS) & (cost >= rival)
+        failed = ~(cost < np.inf) | (count > limit)
+        ended = (converged | stuck | failed | (hopeless & (cost >= rival * (1 - 1e-9)))) & busy
 
 
 @inner
-def _level(curve: Curve, theta: FloatArray, work: Workspace, rounding: float) -> bool:
+def _record(
+    fits: Fits, row: int, theta: LaneArray, lane: int, cost: float, rival: float, converged: bool
+) -> float:
+    """Keeps a descent's end if it is the curve's best. Returns the best cost."""
+    fits.contested[row] |= rival < np.inf and not 0.99 * rival < cost < 1.01 * rival
+    if cost < rival * (1 - 1e-9):
+        take(theta, lane, fits.theta[row])
+        fits.cost[row], fits.converged[row] = cost, converged
+    return float(fits.cost[row])
+
+
+@inner
+def _move(descent: Descent, products: LaneArray, accepted: Mask) -> None:
+    gram = descent.gram
+    for j in range(len(descent.theta)):
+        descent.theta[j] = where(accepted, descent.trial[j], descent.theta[j])
+        for i in range(j + 2):
+            gram[1 + j, i] = where(accepted, products[1 + j, i], gram[1 + j, i])
+        # Old lengths fade, so that one steep point on the way does not damp a parameter for good.
+        scale = max(gram[1 + j, 1 + j], 0.5 * descent.scale[j])
+        descent.scale[j] = where(accepted, scale, descent.scale[j])
+
+
+@inner
+def _is_short(descent: Descent) -> Mask:
+    short = repeated(0.0) == 0.0
+    for j in range(len(descent.theta)):
+        short &= abs(descent.move[j]) <= 1e-7 * abs(descent.theta[j])
+    return short
+
+
+@inner
+def _is_level(curves: Curves, descent: Descent, cost: Lanes, blur: Lanes) -> Mask:
     """Whether a point from which no step gains is a minimum, and not the edge of a cliff."""
-    for j in range(len(theta)):
-        slope = work.gram[1 + j, 0]
-        blocked = theta[j] <= curve.low[j] if slope > 0 else theta[j] >= curve.high[j]
-        allowed = (1e-8 * work.gram[0, 0] + rounding) * work.scale[j]
-        if not blocked and slope**2 > allowed:
-            return False
-    return True
+    level = cost < np.inf
+    for j in range(len(descent.theta)):
+        slope, theta = descent.gram[1 + j, 0], descent.theta[j]
+        blocked = where(slope > 0.0, theta <= curves.low[j], theta >= curves.high[j])
+        level &= blocked | (slope * slope <= (1e-8 * cost + blur) * descent.scale[j])
+    return level

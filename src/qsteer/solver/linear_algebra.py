@@ -1,15 +1,12 @@
-"""Small dense linear algebra for compiled loops, where a call to LAPACK would cost more."""
+"""Small dense linear algebra, with one problem in each lane."""
+
+import math
 
 from qsteer.arrays import FloatArray
 from qsteer.models.compiling import inner
+from qsteer.models.lanes import LaneArray, Lanes, repeated, where
 
-
-@inner
-def dot(a: FloatArray, b: FloatArray) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
+TILE = 3
 
 
 @inner
@@ -19,32 +16,63 @@ def copy(source: FloatArray, target: FloatArray) -> None:
 
 
 @inner
-def orthonormalise(rows: FloatArray, triangle: FloatArray, tolerance: float) -> None:
+def dot(a: LaneArray, b: LaneArray) -> Lanes:
+    half = len(a) // 2
+    first, second = repeated(0.0), a[-1] * b[len(a) - 1] * (len(a) % 2)
+    for i in range(half):  # Two sums, so that neither waits for the other.
+        first += a[i] * b[i]
+        second += a[half + i] * b[half + i]
+    return first + second
+
+
+@inner
+def take_products(rows: LaneArray, gram: LaneArray) -> None:
+    """The lower triangle of rows @ rows.T, for a multiple of TILE rows."""
+    for top in range(0, len(rows), TILE):
+        for left in range(0, top + 1, TILE):
+            a0, a1, a2 = rows[top], rows[top + 1], rows[top + 2]
+            b0, b1, b2 = rows[left], rows[left + 1], rows[left + 2]
+            s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = repeated(0.0)
+            for i in range(len(a0)):
+                s00, s01, s02 = s00 + a0[i] * b0[i], s01 + a0[i] * b1[i], s02 + a0[i] * b2[i]
+                s10, s11, s12 = s10 + a1[i] * b0[i], s11 + a1[i] * b1[i], s12 + a1[i] * b2[i]
+                s20, s21, s22 = s20 + a2[i] * b0[i], s21 + a2[i] * b1[i], s22 + a2[i] * b2[i]
+            first, second, third = gram[top, left:], gram[top + 1, left:], gram[top + 2, left:]
+            first[0], first[1], first[2] = s00, s01, s02
+            second[0], second[1], second[2] = s10, s11, s12
+            third[0], third[1], third[2] = s20, s21, s22
+
+
+@inner
+def orthonormalise(
+    rows: LaneArray, triangle: LaneArray, lengths: LaneArray, tolerance: float
+) -> None:
     """Modified Gram–Schmidt in place, so that the old rows are triangle.T @ rows.
 
-    A row that the earlier ones explain to within `tolerance` of its length becomes zero, and so
-    does its diagonal entry.
+    The triangle's diagonal is stored as its reciprocal. That is 0, and so is the row, where the
+    earlier rows explain it to within `tolerance` of its length.
     """
-    for j in range(len(rows)):
-        row = rows[j]
-        squared = dot(row, row)
+    for j in range(len(lengths)):
+        row, removed = rows[j], repeated(0.0)
         for earlier in range(j):
-            overlap = triangle[earlier, j] = dot(rows[earlier], row)
+            unit = rows[earlier]
+            overlap = triangle[earlier, j] = dot(unit, row)
+            removed += overlap * overlap
             for i in range(len(row)):
-                row[i] -= overlap * rows[earlier, i]
+                row[i] -= overlap * unit[i]
         left = dot(row, row)
-        independent = left > tolerance**2 * squared and left > 1e-290
-        triangle[j, j] = left**0.5 if independent else 0.0
-        factor = 1.0 / triangle[j, j] if independent else 0.0
+        lengths[j] = math.sqrt(left + removed)
+        independent = (left > tolerance * tolerance * removed) & (left > 1e-290)
+        factor = triangle[j, j] = where(independent, 1.0 / math.sqrt(left), 0.0)
         for i in range(len(row)):
             row[i] *= factor
 
 
 @inner
-def back_substitute(triangle: FloatArray, vector: FloatArray, size: int) -> None:
+def back_substitute(triangle: LaneArray, vector: LaneArray, size: int) -> None:
     """Solves the first `size` equations of triangle @ v = vector in place; 0 where singular."""
     for j in range(size - 1, -1, -1):
         total = vector[j]
         for later in range(j + 1, size):
             total -= triangle[j, later] * vector[later]
-        vector[j] = total / triangle[j, j] if triangle[j, j] != 0.0 else 0.0
+        vector[j] = total * triangle[j, j]

@@ -1,75 +1,98 @@
 """Where to look for a nonlinear parameter, given its role, its bounds and the range of x."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from qsteer.arrays import FloatArray
 from qsteer.models.compiling import inner
 from qsteer.solver.roles import Roles
 
-
-class Extent(NamedTuple):
-    """The lengths that a curve's x can resolve."""
-
-    first: float
-    last: float
-    finest: float
-    widest: float
+# The columns of a predictor's extent: its ends, and the shortest and longest lengths that it shows.
+FIRST, LAST, FINEST, WIDEST, NYQUIST = range(5)
+_NEGATIVE_SHARE = 0.3
 
 
 @inner
-def extent_of(x: FloatArray, weight: FloatArray) -> Extent:
+def measure_extent(x: FloatArray, weight: FloatArray, extent: FloatArray) -> None:
     first, last, nearest, count = np.inf, -np.inf, np.inf, 0
-    for i in range(len(weight)):
+    for i in range(len(x)):
         if weight[i] > 0.0:
             first, last, count = min(first, x[i]), max(last, x[i]), count + 1
             nearest = min(nearest, abs(x[i])) if x[i] != 0.0 else nearest
-    if not last > first:
-        return Extent(first, last, 1.0, 1.0)
+    spacing, widest = (last - first) / (len(x) - 1), max(abs(first), abs(last))
     # Points spaced logarithmically resolve far less than their mean spacing.
     finest = min((last - first) / (count - 1), nearest if first >= 0.0 else np.inf)
-    return Extent(first, last, finest, max(abs(first), abs(last)))
+    if not last > first:
+        finest, widest = (1e-2 * widest, 1e3 * widest) if widest > 0.0 else (1.0, 1.0)
+    extent[FIRST], extent[LAST], extent[FINEST], extent[WIDEST] = first, last, finest, widest
+    even = last > first
+    for i in range(1, len(x)):
+        even &= abs(x[i] - x[i - 1] - spacing) < 0.05 * spacing
+    extent[NYQUIST] = np.pi / spacing if even else np.inf
 
 
 @inner
-def place(share: float, j: int, roles: Roles, extent: Extent, low: float, high: float) -> float:
-    """The value of parameter j that lies `share` of the way through the range worth searching."""
-    if roles.position[j] and low < extent.last and high > extent.first:
-        low, high = max(low, extent.first), min(high, extent.last)
-        return low + share * (high - low)
-    if roles.unsigned[j] and low < 0.0 and high >= -low:
-        low = 0.0
-    if high <= 0.0:
-        return -_magnitude(1.0 - share, j, roles, extent, -high, -low)
-    if low >= 0.0:
-        return _magnitude(share, j, roles, extent, low, high)
-    if share < 0.5:
-        return -_magnitude(1.0 - 2.0 * share, j, roles, extent, 0.0, -low)
-    return _magnitude(2.0 * share - 1.0, j, roles, extent, 0.0, high)
+def frequencies(
+    j: int, roles: Roles, extents: FloatArray, low: float, high: float
+) -> tuple[float, float]:
+    """The range to search, in radians per unit of x, for a frequency or period of 0 or more."""
+    extent, slow, fast = extents[0], roles.radians[j] * low, roles.radians[j] * high
+    if roles.x_power[0, j] > 0.0:
+        slow, fast = roles.radians[j] / high, roles.radians[j] / low
+    natural = np.pi / max(extent[FINEST], 1e-4 * (extent[LAST] - extent[FIRST]))
+    # On even points, every frequency past Nyquist's has a twin below it.
+    fast = min(fast, 0.99 * extent[NYQUIST]) if slow < 0.9 * extent[NYQUIST] else fast
+    fast = fast if fast <= 10.0 * max(natural, slow) else max(natural, 3.0 * slow)
+    return max(slow, min(0.3 / (extent[LAST] - extent[FIRST]), 0.1 * fast)), fast
+
+
+@inner
+def place(
+    share: float, j: int, roles: Roles, extents: FloatArray, low: float, high: float, reach: float
+) -> float:
+    """The value of parameter j that lies `share` of the way through the range worth searching.
+
+    A `reach` above 1 widens every range that no bound limits.
+    """
+    extent = extents[max(roles.position[j], 0)]
+    if roles.position[j] >= 0:
+        margin = np.log10(reach) * (extent[LAST] - extent[FIRST])
+        first, last = extent[FIRST] - margin, extent[LAST] + margin
+        if low < last and high > first:
+            return float(max(low, first) + share * (min(high, last) - max(low, first)))
+    if roles.angle[j]:
+        low = max(low, min(high - 2 * np.pi, -np.pi))
+        return float(low + share * min(high - low, 2 * np.pi))
+    low = 0.0 if roles.unsigned[j] and low < 0.0 and high >= -low else low
+    negative = 0.0 if low >= 0.0 else 1.0 if high <= 0.0 else _NEGATIVE_SHARE
+    if share < negative:
+        return -_magnitude(1 - share / negative, j, roles, extents, max(-high, 0.0), -low, reach)
+    share = (share - negative) / (1 - negative)
+    return _magnitude(share, j, roles, extents, max(low, 0.0), high, reach)
 
 
 @inner
 def _magnitude(
-    share: float, j: int, roles: Roles, extent: Extent, low: float, high: float
+    share: float, j: int, roles: Roles, extents: FloatArray, low: float, high: float, reach: float
 ) -> float:
-    power = roles.x_power[j]
-    if power == 0.0 or (np.isnan(power) and roles.periodic):
-        least, most = 0.05, 5.0
-    elif np.isnan(power):
-        most = max(10.0 * extent.widest, 1.0 / extent.finest, 10.0)
-        least = 1.0 / most
-    else:
-        ends = (extent.finest / np.pi) ** power, (3.0 * extent.widest) ** power
-        least, most = min(ends), max(ends)
+    if roles.radians[j] > 0.0:
+        # An oscillation fits only within a cycle of the truth, so these go evenly by frequency.
+        slow, fast = frequencies(j, roles, extents, low, high)
+        frequency = (slow + share * (fast - slow)) / roles.radians[j]
+        return float(frequency if roles.x_power[0, j] < 0.0 else 1.0 / frequency)
+    least, most, has_unit, unknown = 1.0, 1.0, False, False
+    for p in range(len(extents)):
+        power = roles.x_power[p, j]
+        unknown |= np.isnan(power)
+        if abs(power) > 0.0:
+            fine, wide = (extents[p, FINEST] / 3.0) ** power, (3.0 * extents[p, WIDEST]) ** power
+            least, most, has_unit = least * min(fine, wide), most * max(fine, wide), True
+    if not has_unit:
+        wide = max(10.0 * extents[0, WIDEST], 1.0 / extents[0, FINEST], 10.0)
+        least, most = (1.0 / wide, wide) if unknown else (0.1, 6.0)
+    least, most = least / reach, most * reach
     # A bound near the natural range is taken at its word; one far beyond it says nothing.
     top = high if high <= 30.0 * max(most, low) else max(most, 30.0 * low)
     bottom = max(low, min(least, top / 30.0))
-    if not abs(power) > 0.0 and (top == high or roles.periodic):
+    if not has_unit and not unknown and top == high and top <= most:
         return low + share * (top - low)
-    if roles.periodic and abs(power) == 1.0 and share > 0.25:
-        # Oscillations fit only within one cycle of the truth, so most go evenly by frequency.
-        even = (share - 0.25) / 0.75
-        return (bottom**-power + even * (top**-power - bottom**-power)) ** -power
-    share = 4.0 * share if roles.periodic and abs(power) == 1.0 else share
-    return bottom * (top / bottom) ** share
+    return float(bottom * (top / bottom) ** share)

@@ -5,15 +5,15 @@ It probes the model's symmetries numerically, at made-up values, and never looks
 
 import itertools
 import re
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from qsteer.arrays import BoolArray, FloatArray
+from qsteer.arrays import BoolArray, FloatArray, IntArray
 from qsteer.models.model import Model
 
-_PROBES, _POINTS = 12, 96
+_PROBES, _POINTS = 8, 96
 _MOST_SIGNS_TRIED = 10
 
 
@@ -21,77 +21,186 @@ class Roles(NamedTuple):
     """One entry for each parameter."""
 
     linear: BoolArray  # the model is linear in all of these together
-    x_power: FloatArray  # its unit is x's to this power; NaN where the model does not say
-    y_power: FloatArray  # multiplying each by c**y_power multiplies the nonlinear part by c
-    position: BoolArray  # it shifts with x, as a peak's centre does
+    amplitude: IntArray  # for the phase φ of a·cos(… + φ), which parameter a is; else −1
+    y_power: FloatArray  # multiplying each by c**y_power multiplies the model by c; or all 0
+    gain: BoolArray  # it is the only nonlinear one that does so, as S0 or 1/E0 in front
+    x_power: FloatArray  # (p, k): its unit holds each predictor's to this power; NaN if unknown
+    position: IntArray  # the predictor that it shifts with, as a peak's centre does; else −1
     unsigned: BoolArray  # any fit with it negative has a twin with it positive
-    periodic: bool  # the model oscillates, so frequencies must be tried evenly
+    angle: BoolArray  # adding 2π changes nothing
+    radians: FloatArray  # for a frequency or period of 1, the radians per unit of x; else 0
+    oscillates: bool
+
+    def solved(self) -> BoolArray:
+        """Those whose best values follow from the others' without a search."""
+        return self.linear | self.gain | (self.amplitude >= 0)
 
 
-@cache
+class _Probe:
+    """The model at made-up parameters and predictors."""
+
+    def __init__(self, model: Model, x_scale: float, scale: float) -> None:
+        rng, self.model = np.random.default_rng(0), model
+        self.x = x_scale * rng.uniform(0.3, 3.0, (len(model.predictors), model.points or _POINTS))
+        self.x[0].sort()
+        self.theta = scale * rng.uniform(0.2, 0.9, (_PROBES, len(model.parameters)))
+        rows = self.rows(self.theta)
+        self.values, self.jacobian = rows[:, 0], rows[:, 1:]
+        self.liveliness = float(np.mean((np.abs(rows) > 1e-100) & (np.abs(rows) < 1e100)))
+
+    def rows(self, theta: FloatArray, x: FloatArray | None = None) -> FloatArray:
+        return self.model.evaluate("jacobian", (self.x if x is None else x).reshape(1, -1), theta)
+
+    def moved(
+        self, columns: int | list[int], factor: float = 1.0, shift: float = 0.0
+    ) -> FloatArray:
+        theta = self.theta.copy()
+        theta[:, columns] = theta[:, columns] * factor + shift
+        return self.rows(theta)
+
+    def slope(self, predictor: int, along: FloatArray | float) -> FloatArray:
+        nudge = 1e-6 * np.eye(len(self.x))[predictor, :, None] * along
+        ahead, behind = (self.rows(self.theta, self.x + side)[:, 0] for side in (nudge, -nudge))
+        return (ahead - behind) / 2e-6
+
+
+@lru_cache(256)
+def _probe_of(model: Model) -> _Probe:
+    """At the first scale where the model is neither undefined nor flat."""
+    best = _Probe(model, 1, 1)
+    for x_scale, scale in itertools.product((1, 30, 1000, 0.01), (1, 30, 1000)):
+        if best.liveliness < 0.3:
+            best = max(best, _Probe(model, x_scale, scale), key=lambda probe: probe.liveliness)
+    return best
+
+
+@lru_cache(256)
 def roles_of(model: Model) -> Roles:
-    rng = np.random.default_rng(0)
-    k = len(model.parameters)
-    x = rng.uniform(0.3, 3.0, (len(model.predictors), _POINTS))
-    x[0].sort()
-    theta = rng.uniform(0.2, 0.9, (_PROBES, k))
     with np.errstate(all="ignore"):
-        values, jacobian = model.values(x, theta), model.jacobian(x, theta)
-        linear = _linear(model, x, theta, jacobian)
-        nudge = 1e-6 * np.eye(len(x))[0, :, None]
-        slope = (model.values(x + nudge, theta) - model.values(x - nudge, theta)) / 2e-6
-        by_scaling = jacobian * theta[..., None]
-        # Linear parameters are solved exactly, so they may absorb any part of a symmetry.
-        free = jacobian[:, linear]
-        x_power = _symmetry(by_scaling, -x[0] * slope, free, linear)
-        shift = _symmetry(jacobian, -slope, free, linear)
-        y_power = _symmetry(by_scaling, values, free, linear)
-        unsigned = _unsigned(model, x, theta, values, linear)
-    periodic = bool(re.search(r"\b(sin|cos|tan) *\(", model.formula))
-    return Roles(linear, x_power, np.nan_to_num(y_power), shift == 1, unsigned, periodic)
+        probe, k = _probe_of(model), len(model.parameters)
+        by_scaling, nothing = probe.jacobian * probe.theta[..., None], probe.jacobian[:, :0]
+        y_power = np.nan_to_num(_symmetry(by_scaling, probe.values, nothing, np.zeros(k, bool)))
+        # Parameters inside a common factor go first: the factor can be solved for all the same.
+        linear = _linear(probe, np.argsort(y_power != 0, kind="stable"))
+        if not np.isin(y_power[linear], (0, 1)).all() or not y_power.any():
+            y_power, linear = np.zeros(k), _linear(probe, np.arange(k))
+        scaling = (y_power != 0) & ~linear
+        gain = scaling & (scaling.sum() == 1) & (np.abs(y_power) == 1)
+        angle = np.array(
+            [_same(probe.moved(j, shift=2 * np.pi)[:, 0], probe.values) for j in range(k)]
+        )
+        amplitude = _amplitudes(probe, linear, angle)
+        # What is solved exactly may absorb any part of a symmetry.
+        solved = linear | gain | (amplitude >= 0)
+        free, axes = probe.jacobian[:, solved], range(len(probe.x))
+        x_power = [_symmetry(by_scaling, -probe.slope(p, probe.x), free, solved) for p in axes]
+        position = np.full(k, -1)
+        for p in axes:
+            position[_symmetry(probe.jacobian, -probe.slope(p, 1), free, solved) == 1] = p
+        radians = _radians(probe, np.flatnonzero(~solved & ~angle & (position < 0)), x_power[0])
+        x_power[0] = np.where(radians != 0, -np.sign(radians), x_power[0])
+        unsigned = _unsigned(probe, solved) | (radians != 0) & (amplitude >= 0).any()
+    oscillates = bool(
+        re.search(r"\b(sin|cos|tan) *\(", model.formula) or (angle | (radians != 0)).any()
+    )
+    powers = np.array(x_power)
+    return Roles(
+        linear,
+        amplitude,
+        y_power,
+        gain,
+        powers,
+        position,
+        unsigned,
+        angle,
+        abs(radians),
+        oscillates,
+    )
+
+
+@lru_cache(256)
+def terms_of(model: Model) -> list[BoolArray]:
+    """For each term with a linear parameter in front, the nonlinear ones that shape it."""
+    probe, roles = _probe_of(model), roles_of(model)
+    shaping = np.zeros((len(roles.linear),) * 2, bool)
+    with np.errstate(all="ignore"):
+        for j in np.flatnonzero(~roles.solved()):
+            moved = probe.moved(j, 1.3)[:, 1:]
+            for i in np.flatnonzero(roles.linear):
+                shaping[i, j] = not _same(moved[:, i], probe.jacobian[:, i])
+    return [term for term in np.unique(shaping, axis=0)[::-1] if term.any()]
 
 
 def _same(a: FloatArray, b: FloatArray) -> bool:
-    return bool(np.isfinite(a).any()) and np.allclose(a, b, rtol=1e-7, atol=1e-9, equal_nan=True)
+    size = np.abs(b[np.isfinite(b)]).max(initial=0)
+    return bool(size > 0) and np.allclose(a, b, rtol=1e-6, atol=1e-8 * size, equal_nan=True)
 
 
-def _linear(model: Model, x: FloatArray, theta: FloatArray, jacobian: FloatArray) -> BoolArray:
-    linear = np.zeros(theta.shape[1], bool)
-    for j in range(len(linear)):
+def _linear(probe: _Probe, order: IntArray) -> BoolArray:
+    linear = np.zeros(len(order), bool)
+    for j in order:
         linear[j] = True
-        moved = model.jacobian(x, np.where(linear, 1.3 - 3 * theta[::-1], theta))
-        linear[j] = _same(moved[:, linear], jacobian[:, linear])
+        moved = probe.rows(np.where(linear, probe.theta - 3 * probe.theta[::-1], probe.theta))
+        linear[j] = all(
+            _same(moved[:, 1 + i], probe.jacobian[:, i]) for i in np.flatnonzero(linear)
+        )
     return linear
 
 
+def _amplitudes(probe: _Probe, linear: BoolArray, angle: BoolArray) -> IntArray:
+    """a·g(φ) is a sinusoid in φ, and so a sum of two linear terms, if g'(φ) = g(φ + π/2)."""
+    amplitude = np.full(len(linear), -1)
+    for j in np.flatnonzero(angle):
+        turned = probe.moved(j, shift=np.pi / 2)[:, 1:] * probe.theta[..., None]
+        for i in np.flatnonzero(linear):
+            if i not in amplitude and _same(turned[:, i], probe.jacobian[:, j]):
+                amplitude[j] = i
+    return amplitude
+
+
 def _symmetry(
-    columns: FloatArray, target: FloatArray, free: FloatArray, linear: BoolArray
+    columns: FloatArray, target: FloatArray, free: FloatArray, solved: BoolArray
 ) -> FloatArray:
     """The c with Σ c_j·columns_j = target at every probe, up to `free` rows; else NaN."""
     blocks = []
-    for probe in np.concatenate([free, columns[:, ~linear], target[:, None]], axis=1):
+    for probe in np.concatenate([free, columns[:, ~solved], target[:, None]], axis=1):
         usable = probe[:, np.isfinite(probe).all(axis=0)].T
-        basis, rest = np.split(usable / np.abs(usable).max(initial=1e-300), [linear.sum()], axis=1)
-        blocks.append(rest - basis @ np.linalg.lstsq(basis, rest)[0])
+        basis, rest = np.split(usable / np.abs(usable).max(initial=1e-300), [solved.sum()], axis=1)
+        blocks.append(rest - basis @ np.linalg.lstsq(basis, rest, rcond=1e-9)[0])
     system = np.concatenate(blocks)
     system[np.abs(system) < 1e-10] = 0.0
     found = np.linalg.lstsq(system[:, :-1], system[:, -1], rcond=1e-7)[0]
     misfit = np.abs(system[:, :-1] @ found - system[:, -1])
-    powers = np.zeros(len(linear))
-    powers[~linear] = found.round(2) if len(misfit) and misfit.max() < 1e-5 else np.nan
+    powers = np.zeros(len(solved))
+    powers[~solved] = found.round(2) if len(misfit) and misfit.max() < 1e-5 else np.nan
     return powers
 
 
-def _unsigned(
-    model: Model, x: FloatArray, theta: FloatArray, values: FloatArray, linear: BoolArray
-) -> BoolArray:
-    k = len(linear)
+def _radians(probe: _Probe, candidates: IntArray, x_power: FloatArray) -> FloatArray:
+    """Counts the swings of each derivative at a high frequency. Negative for a period."""
+    radians, x = np.zeros(len(x_power)), probe.x.copy()
+    if not probe.model.points:
+        x = np.repeat(x[:, :1], 8192, axis=1)
+    x[0] = np.linspace(probe.x[0, 0], probe.x[0, -1], x.shape[1])
+    fast = x.shape[1] / 40 / np.ptp(x[0])
+    for j, power in itertools.product(candidates, (-1, 1)):
+        if x_power[j] == power or np.isnan(x_power[j]):
+            theta = probe.theta[0].copy()
+            theta[j] = fast**-power
+            row = probe.rows(theta, x)[1 + j]
+            swings = np.flatnonzero(row[1:] * row[:-1] < 0)
+            if len(swings) > 4:
+                rate = np.pi * (len(swings) - 1) / (x[0, swings[-1]] - x[0, swings[0]]) / fast
+                radians[j] = radians[j] or -power * rate * (np.ptp(swings) / len(row) > 0.8)
+    return radians
+
+
+def _unsigned(probe: _Probe, solved: BoolArray) -> BoolArray:
+    k = len(solved)
     unsigned = np.zeros(k, bool)
     for size in range(1, 4 if k <= _MOST_SIGNS_TRIED else 2):
         for group in map(list, itertools.combinations(range(k), size)):
-            nonlinear = [j for j in group if not linear[j]]
-            if nonlinear and not unsigned[group].any():
-                flipped = theta[:2].copy()
-                flipped[:, group] *= -1
-                unsigned[nonlinear[0]] = _same(model.values(x, flipped), values[:2])
+            searched = [j for j in group if not solved[j]]
+            if searched and not unsigned[group].any():
+                unsigned[searched[0]] = _same(probe.moved(group, -1)[:, 0], probe.values)
     return unsigned

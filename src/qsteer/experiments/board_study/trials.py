@@ -20,7 +20,8 @@ from qsteer.platform.experiment import RunSettings
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import Workers
 from qsteer.settings import choices
-from qsteer.solver.least_squares import Batch, assess, least_squares
+from qsteer.solver.batch import Batch
+from qsteer.solver.least_squares import assess, least_squares
 
 METHODS = ("dqmp", "ql", "lsm")
 
@@ -103,7 +104,7 @@ def _run_trial(trial: Trial, settings: StudySettings, folder: RunFolder) -> None
     batch, everywhere = Batch.sharing(board.x, y, board.low, board.high), np.ones(len(y), bool)
     for method in settings.methods:
         arrays[f"{method}_r2"] = assess(board.model, batch, arrays[method], everywhere).r2
-    unit_errors = assess(board.model, batch, truth, everywhere).unit_errors
+    unit_errors = assess(board.model, batch, truth, everywhere).errors
     crlb = unit_errors * settings.noise * peak(clean)[:, None]
     write_arrays(trial.path(folder), arrays | {"truth": truth, "crlb": crlb, "y": y[0]})
 
@@ -112,7 +113,7 @@ def fit_by_each_method(
     board: Board, y: FloatArray, settings: StudySettings, network: Path
 ) -> dict[str, FloatArray]:
     """Each method's estimates (n, k). They see the curves and the bounds, never the truth."""
-    lsm = least_squares(board.model, Batch.sharing(board.x, y, board.low, board.high))[0]
+    lsm = least_squares(board.model, Batch.sharing(board.x, y, board.low, board.high)).theta
     estimates = {"lsm": lsm}
     if "ql" in settings.methods:
         estimates["ql"] = walk(board, y, lsm, settings.walk).theta

@@ -1,24 +1,31 @@
-"""Writes the source of a model's kernels.
+"""Writes the kernel that scores all the moves from a point at once.
 
-A kernel is `kernel(theta, y, out, work, m)` over a lattice on which each of the k parameters takes
-`width` values, theta[j*width + i]. A term that depends on only j parameters takes only width**j
+Each of the k parameters takes `width` values, theta[j*width + i], and `out` gets the mean absolute
+error at every point of that lattice. A term that depends on only j parameters takes only width**j
 values there, so it is computed once into a table. A term that depends on x alone is computed on the
-first call and kept. Values and Jacobians are the case width = 1.
+first call and kept.
 
-`work` holds a flag that says whether the first call has happened, the tables, and then rows of m
+`memory` holds a flag that says whether the first call has happened, the tables, and then rows of m
 values: the predictors, followed by the terms of x alone.
 """
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import sympy as sp
 
-from qsteer.errors import InputError
-from qsteer.models import mittag_leffler, symbolic, vector_math
+from qsteer.models import mittag_leffler, symbolic
 from qsteer.models.formula import Node
+from qsteer.models.operations import (
+    DEFINITION,
+    IMPORTS,
+    check_orders,
+    indented,
+    is_constant,
+    operation_code,
+)
 
 # Points per pass over the tables: few enough for the first-level cache, and no power of two, which
 # would put every row in the same cache set.
@@ -26,40 +33,20 @@ _BLOCK = 264
 _MOST_TABLE_ROWS = 729
 _SCRATCH = 8
 
-_HEADER = """import math
-from numba import cfunc
-from qsteer.models.kernel_call import SIGNATURE
-from qsteer.models.mittag_leffler import mittag_leffler_row
-from qsteer.models.vector_math import *
-
-TABLES, ROWS = {tables}, {rows}
-
-@cfunc(SIGNATURE, cache=True, fastmath={{"contract"}}, error_model="numpy")
-def kernel(theta, y, out, work, m):"""
+_IMPORTS = "from qsteer.models.mittag_leffler import mittag_leffler_row"
 
 # Which of its values each parameter takes, as code: a loop variable or a number.
 Indices = Mapping[sp.Symbol, str]
 
 
-def kernel_source(
-    formula: Node, parameters: Sequence[str], predictors: Sequence[str], kind: str, width: int
+def lattice_source(
+    formula: Node, parameters: Sequence[str], predictors: Sequence[str], width: int
 ) -> str:
-    """The module of one kernel. `kind` is "values", "jacobian" or "errors"."""
-    thetas = [sp.Symbol(f"p{j}", real=True) for j in range(len(parameters))]
-    xs = [sp.Symbol(f"x{j}", real=True) for j in range(len(predictors))]
-    symbols = dict(zip([*parameters, *predictors], [*thetas, *xs], strict=True))
-    value = symbolic.expression(formula, symbols)
+    symbols = symbolic.symbols_of(parameters, predictors)
+    thetas, xs = ([symbols[name] for name in names] for names in (parameters, predictors))
     writer = _KernelWriter(thetas, xs, width)
-    if kind == "errors":
-        writer.write_errors(value)
-    else:
-        derivatives = [value.diff(theta) for theta in thetas] if kind == "jacobian" else []
-        writer.write_rows([value, *derivatives])
+    writer.write_errors(symbolic.expression(formula, symbols))
     return writer.source()
-
-
-def _indented(lines: Iterable[str]) -> list[str]:
-    return [f"    {line}" for line in lines]
 
 
 @dataclass
@@ -73,10 +60,10 @@ class _Loop:
     variables: dict[str, str] = field(default_factory=dict)
 
     def lines(self, looped: Sequence[sp.Symbol], width: int) -> list[str]:
-        points = ["for i in range(n):", *_indented(self.per_point)] if self.per_point else []
+        points = ["for i in range(n):", *indented(self.per_point)] if self.per_point else []
         lines = [*self.before, *points, *self.after]
-        for theta in reversed(looped if width > 1 else []):
-            lines = [f"for i{theta} in range({width}):", *_indented(lines)]
+        for theta in reversed(looped):
+            lines = [f"for i{theta} in range({width}):", *indented(lines)]
         return lines
 
 
@@ -90,13 +77,6 @@ class _KernelWriter:
         self.per_call: list[str] = []
         self.per_block: list[str] = []
         self.counter = itertools.count()
-
-    def write_rows(self, outputs: Sequence[sp.Expr]) -> None:
-        """out[j*m + i] is output j at point i."""
-        loop, indices = _Loop(self.thetas), self._looping(self.thetas)
-        results = [self._operand(output, loop, indices) for output in outputs]
-        loop.per_point += [f"out[{j} * m + start + i] = {name}" for j, name in enumerate(results)]
-        self.per_block += loop.lines([], self.width)
 
     def write_errors(self, value: sp.Expr) -> None:
         """out holds the mean of abs(value − y) at each point of the lattice, in row-major order."""
@@ -122,21 +102,21 @@ class _KernelWriter:
             loop.per_point.append(f"{total} = accumulate({total}, abs({residual}))")
             loop.after.append(f"out[{self._position(self.thetas, indices)}] += {total} * share")
         self.per_call += ["share = 1.0 / m", f"for i in range({self.width ** len(self.thetas)}):"]
-        self.per_call += _indented(["out[i] = 0.0"])
+        self.per_call += indented(["out[i] = 0.0"])
         self.per_block += loop.lines(looped, self.width)
 
     def source(self) -> str:
         def in_blocks(lines: list[str]) -> list[str]:
             size = f"n = min({_BLOCK}, m - start)"
-            return [f"for start in range(0, m, {_BLOCK}):", *_indented([size, *lines])]
+            return [f"for start in range(0, m, {_BLOCK}):", *indented([size, *lines])]
 
         first = [
             "if work[0] == 0.0:",
-            *_indented(["work[0] = 1.0", *in_blocks(self.on_first_call)]),
+            *indented(["work[0] = 1.0", *in_blocks(self.on_first_call)]),
         ]
-        body = [*first, *self.per_call, *in_blocks(self.per_block)]
-        header = _HEADER.format(tables=self.size, rows=len(self.rows))
-        return "\n".join([header, *_indented(body), ""])
+        body = ["work = memory", *first, *self.per_call, *in_blocks(self.per_block)]
+        sizes = f"TABLES, ROWS = {self.size}, {len(self.rows)}"
+        return "\n".join([IMPORTS, _IMPORTS, sizes, DEFINITION, *indented(body), ""])
 
     def _varies(self, term: sp.Expr) -> bool:
         """Whether it is computed point by point. Mittag-Leffler terms always fill a row."""
@@ -147,7 +127,7 @@ class _KernelWriter:
         return [theta for theta in self.thetas if theta in symbols]
 
     def _looping(self, thetas: Iterable[sp.Symbol]) -> dict[sp.Symbol, str]:
-        return {theta: f"i{theta}" if self.width > 1 else "0" for theta in thetas}
+        return {theta: f"i{theta}" for theta in thetas}
 
     def _position(self, thetas: Sequence[sp.Symbol], indices: Indices) -> str:
         strides = [self.width**power for power in reversed(range(len(thetas)))]
@@ -163,7 +143,7 @@ class _KernelWriter:
 
     def _operand(self, term: sp.Expr, loop: _Loop, indices: Indices) -> str:
         """A name for the value of `term` in `loop`: looked up where that saves work."""
-        if term.is_Number or term.is_NumberSymbol:
+        if is_constant(term):
             return f"({float(term)!r})"
         spanned, varies = self._spanned(term), self._varies(term)
         if term in self.thetas:
@@ -212,8 +192,7 @@ class _KernelWriter:
         self.size += self.width ** len(spanned) * stride
         cell = f"{self.tables[term]} + ({self._position(spanned, indices)}) * {stride}"
         if isinstance(term, symbolic.mittag_leffler):
-            if any(map(self._varies, term.args[:2])):
-                raise InputError("Only the last argument of mittag_leffler may depend on x.")
+            check_orders(term, self._varies)
             alpha, beta, z = (self._operand(part, loop, indices) for part in term.args[:3])
             loop.per_point.append(f"work[{cell} + i] = {z}")
             arguments = f"{alpha}, {beta}, {term.args[3]}, work, {cell}, {_SCRATCH}, n"
@@ -237,32 +216,4 @@ class _KernelWriter:
         return [term.func(*parts, evaluate=False) for parts in groups.values()]
 
     def _code(self, term: sp.Expr, loop: _Loop, indices: Indices) -> str:
-        """The last operation of `term`, applied to its operands."""
-
-        def operand(part: sp.Expr) -> str:
-            return self._operand(part, loop, indices)
-
-        if term.is_Add or term.is_Mul:
-            return (" + " if term.is_Add else " * ").join(map(operand, self._groups(term)))
-        if term.is_Pow:
-            return _power_code(term, operand)
-        name = type(term).__name__
-        if name == "polygamma":
-            return f"digamma({operand(term.args[1])})"
-        if name in ("magnitude", "Abs"):
-            return f"abs({operand(term.args[0])})"
-        if name == "cot":
-            return f"1.0 / math.tan({operand(term.args[0])})"
-        function = name if hasattr(vector_math, name) else f"math.{name}"
-        return f"{function}({', '.join(map(operand, term.args))})"
-
-
-def _power_code(power: sp.Pow, operand: Callable[[sp.Expr], str]) -> str:
-    base, exponent = power.args
-    if not (2 * exponent).is_Integer:
-        return f"exp({operand(exponent)} * {operand(symbolic.power_log(base))})"
-    root, times = operand(base), exponent
-    if not exponent.is_Integer:
-        root, times = f"math.sqrt({root})", 2 * exponent
-    # Numba would raise ZeroDivisionError for 0.0 ** -1.
-    return f"{root} ** {times}" if times > 0 else f"(1.0 / {root}) ** {-times}"
+        return operation_code(term, lambda part: self._operand(part, loop, indices), self._groups)
