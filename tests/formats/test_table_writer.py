@@ -46,3 +46,11 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(UnicodeEncodeError):
         write_table(pd.DataFrame({"curve": ["\ud800"]}, dtype=object), path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_large_table_reads_back_like_a_small_one(tmp_path):
+    values = np.append(np.random.default_rng(0).normal(size=110_000), [np.nan, np.inf])
+    frame = pd.DataFrame({"curve": ["=1+1", 'a,"b"\r'] * (len(values) // 2), "a": values})
+    rows = written(frame, tmp_path)
+    assert [rows[0], rows[-2], rows[-1]] == [["curve", "a"], ["'=1+1", ""], ['a,"b"\r', "inf"]]
+    assert [float(row[1]) for row in rows[1:-2]] == values[:-2].tolist()

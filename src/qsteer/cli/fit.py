@@ -1,5 +1,6 @@
 """qsteer fit"""
 
+import json
 import math
 import re
 from collections.abc import Callable
@@ -9,64 +10,105 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from qsteer.errors import InputError
-from qsteer.fitting.methods import METHODS
+from qsteer.fitting.methods import LOSSES, METHODS, NOISES, PRIORS
 from qsteer.platform.toml_values import parse_overrides
 
 Value = TypeVar("Value")
+Words = list[str] | None
+
+_SOURCE = "VALUE|COLUMN|FILE"
+_TAKE_SEVERAL = ("--bounds", "--start", "--fix", "--predictor", "--prior", "--where", "--walk")
 
 
 def _option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text)
 
 
+def _flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
+
 def command(
     context: typer.Context,
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="A table with a column per curve.")],
+    data: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DATA", help="A table or workbook, a .npy array, a NIfTI series or JPK curves."
+        ),
+    ],
     model: Annotated[str, _option("NAME|FORMULA", "See qsteer list, or write a formula in x.")],
-    out: Annotated[Path, _option("DIR", "Where params.csv and report.html go.")],
+    out: Annotated[Path, _option("DIR", "Where params.csv or the maps go, with report.html.")],
     x: Annotated[
-        str | None, _option("FILE|COLUMN", "By default the first column of numbers.")
+        str | None,
+        _option("FILE|COLUMN", "By default a table's first numbers, or the .bval beside a scan."),
     ] = None,
-    y: Annotated[list[str] | None, _option("COLUMN", "A curve to fit; by default all.")] = None,
-    where: Annotated[list[str] | None, _option("COLUMN=VALUE", "Keep only these rows.")] = None,
+    y: Annotated[Words, _option("COLUMN", "A curve to fit; by default all.")] = None,
+    curve: Annotated[Words, _option("COLUMN", "What names the curves of a long table.")] = None,
+    pool: Annotated[bool, _flag("--pool", "Do not split a table's rows into curves.")] = False,
+    where: Annotated[Words, _option("COLUMN=VALUE", "Keep only these rows.")] = None,
+    sheet: Annotated[str | None, _option("NAME", "A workbook's sheet.")] = None,
+    mask: Annotated[Path | None, _option("FILE", "Fit only where this is not zero.")] = None,
+    segment: Annotated[
+        str | None, _option("NAME", "Of JPK curves: baseline, approach, hold, retract or all.")
+    ] = None,
     x_range: Annotated[str | None, _option("LOW:HIGH", "Keep only these x.")] = None,
     x_from_zero: Annotated[
-        bool, typer.Option("--x-from-zero", help="Count x from the smallest that is kept.")
+        bool, _flag("--x-from-zero", "Count x from each curve's smallest that is kept.")
     ] = False,
-    method: Annotated[str, _option("|".join(METHODS), "See qsteer list.")] = "lsq",
-    bounds: Annotated[list[str] | None, _option("p=LOW:HIGH", "Either end may be empty.")] = None,
-    start: Annotated[
-        list[str] | None, _option("p=VALUE", "By default the search is global.")
+    predictor: Annotated[
+        Words, _option(f"NAME={_SOURCE}", "A predictor besides x, such as ca or TR.")
     ] = None,
-    fix: Annotated[list[str] | None, _option("p=VALUE", "A parameter that is known.")] = None,
-    walk: Annotated[list[str] | None, _option("KEY=VALUE", "A setting of ql or dqmp.")] = None,
-    seed: Annotated[int, _option("N", "For the training of dqmp's network.")] = 0,
+    sigma: Annotated[
+        Words, _option(_SOURCE, "The noise's standard deviation: once, or once for each --y.")
+    ] = None,
+    bounds: Annotated[Words, _option("p=LOW:HIGH", "Either end may be empty.")] = None,
+    start: Annotated[Words, _option(f"p={_SOURCE}", "By default the search is global.")] = None,
+    fix: Annotated[Words, _option(f"p={_SOURCE}", "A parameter that is known.")] = None,
+    method: Annotated[str, _option("|".join(METHODS), "See qsteer list.")] = "lsq",
+    loss: Annotated[str, _option("|".join(LOSSES), "How residuals are scored.")] = "squares",
+    noise: Annotated[str, _option("|".join(NOISES), "The noise's distribution.")] = "gaussian",
+    prior: Annotated[
+        Words, _option("NAME|p=NAME", f"For all parameters or for one: {', '.join(PRIORS)}.")
+    ] = None,
+    walk: Annotated[Words, _option("KEY=VALUE", "A setting of ql or dqmp.")] = None,
+    seed: Annotated[int, _option("N", "For the methods that draw random numbers.")] = 0,
+    workers: Annotated[int, _option("N", "How many cores to use; 0 is all.")] = 0,
+    address: Annotated[str | None, _option("ADDRESS", "A Ray cluster to fit on.")] = None,
 ) -> None:
-    """Fit a model to every curve of a table."""
-    from qsteer.fitting.fit import fit
-    from qsteer.fitting.output import check_output, write_output
-    from qsteer.formats.curves import read_curves
+    """Fit a model to every curve of a table, or every voxel of an image."""
+    from qsteer.fitting.fit_file import fit_file
+    from qsteer.fitting.inputs import Inputs
 
-    check_output(out, data)
-    curves = read_curves(
+    inputs = Inputs(
         data,
         x=x,
         y=y or (),
         where=_named(where, "--where COLUMN=VALUE", str),
         x_range=_parsed(x_range, "--x-range LOW:HIGH", _range) if x_range else None,
+        x_from_zero=x_from_zero,
+        curve=curve or (),
+        pool=pool,
+        sheet=sheet,
+        segment=segment,
+        mask=mask,
+        predictors=_named(predictor, f"--predictor NAME={_SOURCE}", str),
+        sigma=sigma or (),
+        start=_named(start, f"--start p={_SOURCE}", str),
+        fixed=_named(fix, f"--fix p={_SOURCE}", str),
     )
-    result = fit(
-        model,
-        curves.x - curves.x.min() if x_from_zero else curves.x,
-        curves.y,
-        bounds=_named(bounds, "--bounds p=LOW:HIGH", _range),
-        start=_named(start, "--start p=VALUE", float),
-        fixed=_named(fix, "--fix p=VALUE", float),
-        method=method,
-        seed=seed,
-        walk=parse_overrides(walk or ()),
-    )
-    finding = write_output(out, data, curves, result, context.params)
+    settings = {
+        "bounds": _named(bounds, "--bounds p=LOW:HIGH", _range),
+        "method": method,
+        "loss": loss,
+        "noise": noise,
+        "prior": _prior(prior or ["uniform"]),
+        "seed": seed,
+        "walk": parse_overrides(walk or ()),
+        "workers": workers,
+        "address": address,
+    }
+    options = json.loads(json.dumps(context.params, default=str))
+    finding = fit_file(inputs, model, settings, out, options)
     typer.echo(f"{finding}\nReport: {out / 'report.html'}")
 
 
@@ -75,10 +117,16 @@ def with_repeated_options(words: list[str]) -> list[str]:
     spelled: list[str] = []
     for word in words:
         option = spelled[-2] if len(spelled) > 1 else ""
-        if option in ("--bounds", "--start", "--fix", "--walk") and re.match(r"\w+=", word):
+        if option in _TAKE_SEVERAL and re.match(r"\w+=", word):
             spelled.append(option)
         spelled.append(word)
     return spelled
+
+
+def _prior(words: list[str]) -> str | dict[str, str]:
+    if len(words) == 1 and "=" not in words[0]:
+        return words[0]
+    return _named(words, "--prior p=NAME, which several priors need", str)
 
 
 def _range(text: str) -> tuple[float, float]:
@@ -93,9 +141,13 @@ def _parsed(text: str, form: str, convert: Callable[[str], Value]) -> Value:
         raise InputError(f"{text!r} does not fit the form {form}.") from None
 
 
-def _named(words: list[str] | None, form: str, convert: Callable[[str], Value]) -> dict[str, Value]:
+def _named(words: Words, form: str, convert: Callable[[str], Value]) -> dict[str, Value]:
     def pair(word: str) -> tuple[str, Value]:
         name, value = word.split("=", 1)
         return name.strip(), convert(value.strip())
 
-    return dict(_parsed(word, form, pair) for word in words or ())
+    named: dict[str, Value] = {}
+    for name, value in (_parsed(word, form, pair) for word in words or ()):
+        if named.setdefault(name, value) is not value:
+            raise InputError(f"{form.split()[0]} names {name} twice. Give it once.")
+    return named

@@ -1,6 +1,6 @@
 """The report on a fit."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,61 +8,141 @@ import pandas as pd
 
 from qsteer.fitting.methods import METHODS
 from qsteer.fitting.result import FitResult
+from qsteer.fitting.summary import MOST_ROWS, Example, Slice, Summary, examples
 from qsteer.platform.figures import COLOURS, GREY, panels, plain, shared_legend
 from qsteer.platform.report import Report, Section
+from qsteer.platform.statistics import readable
 from qsteer.solver.status import Status
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_ROWS = 50
+_MOST_MAPS = 10
 
 
-def fit_report(result: FitResult, source: str, names: Sequence[str], x_label: str) -> Report:
-    model, counts = result.problem.model, result.status_counts()
-    r2 = np.ravel(result.r2)[np.isfinite(np.ravel(result.r2))]
-    finding = f"{counts.get(Status.OK, 0):,} of {len(names):,} curves have the status OK"
-    finding += f", and the median R² is {np.median(r2):.4f}." if len(r2) else "."
-    statuses = [(status.name, count, status.advice) for status, count in counts.items()]
-    table = result.to_frame().assign(curve=names)
-    return Report(
-        f"{model.name} fitted to {source}",
-        finding,
-        [
-            Section(
-                "Status",
-                f"The formula is {model.formula}. "
-                f"The method is {result.method}: {METHODS[result.method]}.",
-                table=pd.DataFrame(statuses, columns=["status", "curves", "meaning"]),
-            ),
-            Section(
-                "Fits",
-                "Residuals that follow a pattern mean that the model misses something.",
-                plot_fits(result, names, x_label),
-            ),
-            Section(
-                "Parameters",
-                f"The first {_MOST_ROWS} rows of params.csv."
-                if len(names) > _MOST_ROWS
-                else "As in params.csv.",
-                table=table.head(_MOST_ROWS),
-            ),
-        ],
+def fit_report(summary: Summary, source: str, files: Mapping[str, str]) -> Report:
+    """`files` names each parameter's map, if there are maps."""
+    kind, total = "voxels" if files else "curves", sum(summary.counts.values())
+    finding = f"{summary.counts.get(Status.OK, 0):,} of {total:,} {kind} have the status OK"
+    has_r2 = np.isfinite(summary.median_r2)
+    finding += f", and the median R² is {summary.median_r2:.4f}." if has_r2 else "."
+    sections = [_status(summary, kind, total)]
+    if summary.slice:
+        sections.append(_maps(summary, summary.slice, files))
+    sections.append(
+        Section(
+            "Fits",
+            "Residuals that follow a pattern mean that the model misses something.",
+            _plot_examples(summary.examples, *summary.labels),
+        )
+    )
+    if summary.spread:
+        sections.append(_spread(summary, kind))
+    if summary.first_rows:
+        sections.append(_first_rows(summary, total))
+    return Report(f"{summary.model} fitted to {source}", finding, sections)
+
+
+def plot_fits(result: FitResult) -> "Figure":
+    """The best, the median and the worst fit by R², above their residuals."""
+    return _plot_examples(examples(result), result.model.predictors[0], "y")
+
+
+def _status(summary: Summary, kind: str, total: int) -> Section:
+    rows = [
+        (status.name, int(status), count, f"{count / total:.1%}", status.advice)
+        for status, count in summary.counts.items()
+    ]
+    table = pd.DataFrame(rows, columns=["status", "code", kind, "share", "meaning"])
+    sentences = (
+        f"The formula is {summary.formula}.",
+        f"The method is {summary.method}: {METHODS[summary.method]}.",
+        *summary.notes,
+    )
+    return Section(
+        "Status", " ".join(sentences), table=table if summary.slice else table.drop(columns="code")
     )
 
 
-def plot_fits(result: FitResult, names: Sequence[str] = (), x_label: str = "") -> "Figure":
-    """The best, the median and the worst fit by R², above their residuals."""
-    model, batch, r2 = result.problem.model, result.problem.batch, np.ravel(result.r2)
-    ranked = np.argsort(r2)[: max(1, np.isfinite(r2).sum())]
-    shown = {ranked[len(ranked) // 2]: "median: ", ranked[-1]: "best: ", ranked[0]: "worst: "}
-    figure, axes = panels(2 * len(shown), len(shown), height=2.5)
-    for column, curve in enumerate(sorted(shown, key=lambda curve: -r2[curve])):
-        predictors = batch.x[curve % len(batch.x)].reshape(len(model.predictors), -1)
-        order = np.argsort(predictors[0])
-        x, y = predictors[0, order], batch.y[curve, order]
-        fitted = model.values(predictors, result.theta[curve])[order]
-        top, bottom = axes[column], axes[len(shown) + column]
+def _spread(summary: Summary, kind: str) -> Section:
+    rows = [(_with_unit(summary, name), *values) for name, values in summary.spread.items()]
+    columns = ["parameter", "5th percentile", "median", "95th percentile", "median standard error"]
+    return Section(
+        "Spread", f"Over the {kind} with the status OK.", table=pd.DataFrame(rows, columns=columns)
+    )
+
+
+def _first_rows(summary: Summary, total: int) -> Section:
+    titles = [each for name in summary.parameters for each in (_with_unit(summary, name), "±")]
+    which = f"The first {MOST_ROWS} rows of params.csv" if total > MOST_ROWS else "From params.csv"
+    rows = [(name, *map(_unbroken, values), status) for name, *values, status in summary.first_rows]
+    return Section(
+        "Parameters",
+        f"{which}, each with its standard error.",
+        table=pd.DataFrame(rows, columns=["curve", *titles, "R²", "status"]),
+    )
+
+
+def _unbroken(value: float) -> str:
+    """In a narrow column a browser would break 1e-07 at its hyphen."""
+    return readable(value).replace("-", "−")
+
+
+def _with_unit(summary: Summary, name: str) -> str:
+    return f"{name} ({unit})" if (unit := summary.units.get(name)) else name
+
+
+def _maps(summary: Summary, shown: Slice, files: Mapping[str, str]) -> Section:
+    names = list(shown.params)[:_MOST_MAPS]
+    maps = [(_with_unit(summary, name), shown.params[name]) for name in names] + [("R²", shown.r2)]
+    text = (
+        f"This is {shown.place}, counted from 0. Colours span the 2nd to the 98th percentile of "
+        f"its OK voxels, and white is not fitted. The files are {', '.join(files.values())}."
+    )
+    return Section("Maps", text, _plot_maps(maps, shown))
+
+
+def _plot_maps(maps: Sequence[tuple[str, np.ndarray]], shown: Slice) -> "Figure":
+    from matplotlib.colors import ListedColormap
+
+    figure, axes = panels(len(maps) + 1, height=2.7)
+    (i, j), (width, height) = shown.corner, shown.status.shape
+    aspect = shown.aspect if 0.2 < shown.aspect * height / width < 5 else "auto"
+    look: dict[str, Any] = {
+        "origin": "lower",
+        "extent": (i - 0.5, i + width - 0.5, j - 0.5, j + height - 0.5),
+        "aspect": aspect,
+        "interpolation": "nearest",
+    }
+    for panel, (title, values) in zip(axes, maps, strict=False):
+        finite = values[np.isfinite(values)]
+        if len(trusted := values[np.isfinite(values) & (shown.status == Status.OK)]) > 1:
+            finite = trusted
+        low, high = np.percentile(finite, [2, 98]) if len(finite) else (0, 1)
+        image = panel.imshow(values.T, vmin=low, vmax=high, **look)
+        figure.colorbar(image, ax=panel).ax.tick_params(labelsize=8.5)
+        panel.set_title(plain(title), fontsize=10)
+    colours = ListedColormap(COLOURS[: len(Status)])
+    image = axes[-1].imshow(shown.status.T, colours, vmin=-0.5, vmax=len(Status) - 0.5, **look)
+    bar = figure.colorbar(image, ax=axes[-1])
+    bar.set_ticks(list(map(int, Status)), labels=[status.name for status in Status], fontsize=7)
+    axes[-1].set_title("status", fontsize=10)
+    for panel in axes:
+        panel.set(xlabel="voxel i", ylabel="voxel j")
+        panel.locator_params(nbins=5, integer=True)
+    return figure
+
+
+def _plot_examples(shown: Sequence[Example], x_label: str, y_label: str) -> "Figure":
+    figure, axes = panels(2 * len(shown), len(shown), height=2.6)
+    # Fixed margins, since working them out takes longer than a small fit.
+    figure.set_layout_engine(None)
+    figure.subplots_adjust(0.85 / figure.get_figwidth(), 0.09, 0.985, 0.84, 0.32, 0.25)
+    for panel in axes:
+        panel.locator_params(nbins=5)
+        panel.ticklabel_format(scilimits=(-2, 5))
+    for example, top, bottom in zip(shown, axes, axes[len(shown) :], strict=False):
+        x, y = example.x, example.y
         dots: dict[str, Any] = {
             "marker": ".",
             "linestyle": "none",
@@ -70,12 +150,14 @@ def plot_fits(result: FitResult, names: Sequence[str] = (), x_label: str = "") -
             "markersize": 6 if len(x) < 100 else 2,
         }
         top.plot(x, y, label="data", **dots)
-        top.plot(x, fitted, color=COLOURS[0], label="fit")
-        name = plain(names[curve] if names else f"curve {curve}")
-        top.set_title(f"{shown[curve] * (len(shown) > 1)}{name}, R² = {r2[curve]:.4f}", fontsize=10)
-        top.set_ylabel("y")
-        bottom.plot(x, y - fitted, **dots)
+        top.plot(x, example.fitted, color=COLOURS[0], label="fit")
+        top.set_title("\n".join(map(plain, example.title.split("\n"))), y=1.04, fontsize=10)
+        top.set_ylabel(plain(y_label))
+        bottom.plot(x, y - example.fitted, **dots)
         bottom.axhline(0, color=COLOURS[0], linewidth=1)
-        bottom.set(xlabel=plain(x_label or model.predictors[0]), ylabel="data − fit")
+        bottom.set(xlabel=plain(x_label), ylabel="data − fit")
+        if x.size and x[0] > 0 and np.median(x) < 1e-3 * x[-1]:  # as a master curve's decades
+            top.set_xscale("log")
+            bottom.set_xscale("log")
     shared_legend(figure)
     return figure

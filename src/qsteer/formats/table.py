@@ -9,8 +9,9 @@ import numpy as np
 
 from qsteer.arrays import BoolArray, FloatArray, IntArray
 from qsteer.errors import InputError
+from qsteer.formats import workbook
 from qsteer.formats.table_numbers import decimal_mark, is_number, is_text, numbers
-from qsteer.formats.table_rows import Row, Rows
+from qsteer.formats.table_rows import Row, Rows, read_rows
 
 _SAMPLED_ROWS = 9
 _SAMPLED_COLUMNS = 50
@@ -36,6 +37,12 @@ class Table:
     def error(self, row: int, column: int, problem: str) -> InputError:
         place = f"line {self.lines[row]}, column {self.names[column]!r}"
         return InputError(f"{self.path}, {place}: {problem}")
+
+
+def read_table(path: Path, sheet: str | None = None) -> Table:
+    """The table in a text file, or on a sheet of a workbook."""
+    is_workbook = path.suffix.lower() in workbook.SUFFIXES
+    return find_table(workbook.read_sheet(path, sheet) if is_workbook else read_rows(path))
 
 
 def find_table(rows: Rows) -> Table:
@@ -112,8 +119,10 @@ def _header(rows: Rows, start: int, width: int) -> Row:
         if _extent(upper) >= max(width - 1, _extent(lower)) and _are_units(lower):
             at -= 1
         elif width > 1 and not set_apart and _extent(lower) <= _extent(upper) <= len(first):
+            below = zip(lower, first, strict=False)
+            cell = next((a for a, b in below if is_text(a) and is_number(b)), lower[margin])
             raise InputError(
-                f"{rows.path}, line {rows.lines[at]}: {lower[margin]!r} is not a number or a known "
+                f"{rows.path}, line {rows.lines[at]}: {cell!r} is not a number or a known "
                 f"unit, and line {rows.lines[at - 1]} could be the header too. Correct the cell, "
                 "or put # before the line that is not the header."
             )

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from qsteer.errors import InputError
-from qsteer.formats.curves import read_curves
+from qsteer.formats.table_curves import read_table_curves
 
 NAN = np.nan
 PHASES = "t,a,phase,run\n0,1,rise,1\n1,2,hold,1.0\n2,3,hold,2\n3,4,hold,2\n"
@@ -17,7 +17,7 @@ def read(tmp_path):
         if x_file is not None:
             (tmp_path / "x.txt").write_text(x_file)
             options["x"] = str(tmp_path / "x.txt")
-        return read_curves(tmp_path / "data.csv", **options)
+        return read_table_curves(tmp_path / "data.csv", **options)
 
     return read_text
 
@@ -187,17 +187,17 @@ def test_wrong_input_gets_one_line_with_its_place_and_cause(read, text, options,
 
 def test_a_folder_and_a_missing_file_are_named(tmp_path):
     with pytest.raises(InputError, match="is a folder"):
-        read_curves(tmp_path)
+        read_table_curves(tmp_path)
     with pytest.raises(InputError, match=r"absent\.csv: No such file"):
-        read_curves(tmp_path / "absent.csv")
+        read_table_curves(tmp_path / "absent.csv")
 
 
 def test_the_hold_phase_of_a_real_relaxation(reference_data):
     path = reference_data / "fitting/afm/relaxation_cell.csv"
-    curves = read_curves(path, x="time_s", y=["force_N"], where={"phase": "hold"})
+    curves = read_table_curves(path, x="time_s", y=["force_N"], where={"phase": "hold"})
     assert (curves.y.shape, curves.x[0], curves.y[0, 0]) == ((1, 7680), 2, 3.23945833e-07)
 
 
 def test_a_real_table_with_a_units_row(reference_data):
-    curves = read_curves(reference_data / "fitting/pyvisco/time_user_master.csv")
+    curves = read_table_curves(reference_data / "fitting/pyvisco/time_user_master.csv")
     assert (curves.names, curves.x[0], curves.y[0, 0]) == (["E_relax"], 0.00281764, 1714.266)

@@ -1,0 +1,58 @@
+"""`qsteer fit` from end to end: reads the files, fits, and writes the folder."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qsteer.errors import InputError
+from qsteer.fitting.fit import fit
+from qsteer.fitting.inputs import Inputs, read_inputs
+from qsteer.fitting.output import write_estimates
+from qsteer.fitting.output_folder import check_output, whole_output
+from qsteer.fitting.result import FitResult
+from qsteer.fitting.summary import summarise
+from qsteer.formats.curves import Curves
+from qsteer.solver.status import Status
+
+log = logging.getLogger(__name__)
+
+
+def fit_file(
+    inputs: Inputs, model: str, settings: Mapping[str, Any], out: Path, options: Mapping[str, Any]
+) -> str:
+    """Returns the report's finding. `settings` go to fit(), and `options` into the record."""
+    check_output(out, inputs.data, inputs.paths)
+    curves, result = _fitted(inputs, model, settings)
+    record: dict[str, Any] = {"options": options}
+    with whole_output(out, inputs.data, record) as folder:
+        maps, summary = write_estimates(folder, curves, result), summarise(result, curves)
+        del curves, result
+        if maps:
+            record |= {"maps": maps, "status": {status.name: int(status) for status in Status}}
+
+        # Late, so that these libraries take the memory that the image has given back.
+        from qsteer.fitting.report import fit_report
+        from qsteer.platform.report import write_report
+
+        report = fit_report(summary, inputs.data.name, maps)
+        write_report(report, folder / "report.html")
+    for name, file in maps.items():
+        if file.split(".")[0] != name:
+            log.info("The map of %s is %s, a name that is safe on every disk.", name, file)
+    return report.finding
+
+
+def _fitted(inputs: Inputs, model: str, settings: Mapping[str, Any]) -> tuple[Curves, FitResult]:
+    curves, arguments = read_inputs(inputs, model)
+    is_image = curves.voxels is not None and len(curves.voxels.shape) > 1
+    dtype = np.float32 if is_image and curves.y.dtype != np.float64 else np.float64
+    try:
+        result = fit(model, y=curves.y, dtype=dtype, **arguments, **settings)
+    except InputError as error:
+        raise InputError(f"Cannot fit {inputs.data}: {error}") from None
+    for note in curves.notes:
+        log.info("%s", note)
+    return curves, result
