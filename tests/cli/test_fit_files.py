@@ -120,6 +120,11 @@ def test_a_formula_may_call_x_by_its_columns_name(fit):
     assert_allclose(table[["a", "b"]], [[1, 2]])
 
 
+def test_a_title_that_is_no_variable_of_the_formula_is_not_its_predictor(fit):
+    Path("bare.csv").write_text("0,1\n1,3\n2,5\n")
+    assert_allclose(fit("bare.csv", model="a + b*(t - 1)")[["a", "b"]], [[3, 2]])
+
+
 def test_the_tofts_model_takes_its_input_from_a_file(fit):
     t = np.linspace(0, 5, 301)
     tissue = 0.3 * (np.exp(-0.5 * t) - np.exp(-t)) / (1 - 0.5)  # Ktrans 0.3 and ve 0.6
@@ -127,6 +132,20 @@ def test_the_tofts_model_takes_its_input_from_a_file(fit):
     pd.DataFrame({"t": t, "blood": np.exp(-t)}).to_csv("aif.csv", index=False)
     table = fit("dce.csv", "--predictor", "ca=aif.csv", model="tofts")
     assert_allclose(table[["Ktrans", "ve"]], [[0.3, 0.6]], rtol=1e-3)
+
+
+def test_the_solvers_options_reach_fit(fit, command, monkeypatch):
+    given = {}
+
+    def record(model, **arguments):
+        given.update(arguments)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("qsteer.fitting.fit_file.fit", record)
+    words = "--loss huber --noise rician --prior a=p b=q --sigma 2 --workers 3 --address auto"
+    command("fit", "scan.nii.gz", "--model", LINE, "--out", "out", *words.split())
+    keys = ("loss", "noise", "prior", "sigma", "workers", "address")
+    assert [given[key] for key in keys] == ["huber", "rician", {"a": "p", "b": "q"}, 2, 3, "auto"]
 
 
 def test_names_that_would_share_a_file_are_told_apart():
@@ -189,7 +208,8 @@ def test_a_fit_does_not_replace_its_own_input(fit, command):
         ("t.csv --sigma 1 --sigma 2", "once for each --y"),
         ("t.csv --loss cubes", "Unknown loss 'cubes'"),
         ("t.csv --noise pink", "Unknown noise"),
-        ("t.csv --prior a=flat", "Unknown prior 'flat'"),
+        ("t.csv --prior a=uniform --prior uniform", "does not fit the form --prior p=NAME"),
+        ("t.csv --model tofts", "Give --predictor ca="),
         ("t.csv --model " + "x+" * 2000 + "a", "the limit is"),
     ],
     ids=lambda text: text[:40],

@@ -1,6 +1,5 @@
 """Turns the files and options of `qsteer fit` into the arguments of fit()."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,6 +14,8 @@ from qsteer.formats.image_curves import is_image, read_image_curves
 from qsteer.formats.jpk import is_jpk, read_jpk_curves
 from qsteer.formats.side_values import read_per_curve, read_per_point
 from qsteer.formats.table_curves import read_table_curves
+from qsteer.models.builtin import BUILTINS
+from qsteer.models.formula import names, parse
 
 _TABLE_OPTIONS = ("y", "where", "curve", "pool")
 
@@ -53,6 +54,12 @@ class Inputs:
 
 def read_inputs(inputs: Inputs, model: str) -> tuple[Curves, dict[str, Any]]:
     """The curves, and fit()'s `x`, `sigma`, `start` and `fixed` for them."""
+    for name in BUILTINS[model].predictors[1:] if model in BUILTINS else ():
+        if name not in inputs.predictors:
+            raise InputError(
+                f"{model} needs {name} besides {inputs.data}. "
+                f"Give --predictor {name}= with a number, a column or a file."
+            )
     curves = _read_curves(inputs)
     predictors = {
         name: _per_point(inputs, curves, "--predictor", name, text)
@@ -65,13 +72,19 @@ def read_inputs(inputs: Inputs, model: str) -> tuple[Curves, dict[str, Any]]:
     }
     if inputs.x_from_zero:
         curves = replace(curves, x=curves.x - np.fmin.reduce(curves.x, axis=-1, keepdims=True))
-    words = set(re.findall(r"\w+", model))
-    by_label = curves.x_label in words - {*predictors} and "x" not in words and model not in words
-    main = curves.x_label if by_label else "x"
+    main = "x" if curves.x_label in predictors else _main_predictor(model, curves.x_label)
     if main in predictors:
         raise InputError(f"{main} is the main predictor. Give it with --x, not --predictor.")
     x = {main: curves.x, **predictors} if predictors or main != "x" else curves.x
     return curves, {"x": x, **arguments}
+
+
+def _main_predictor(model: str, label: str) -> str:
+    """A formula without x may call it by its column's title."""
+    if model in BUILTINS or label not in model:
+        return "x"
+    variables = names(parse(model))
+    return label if label in variables and "x" not in variables else "x"
 
 
 def _read_curves(inputs: Inputs) -> Curves:
@@ -123,7 +136,7 @@ def _file(inputs: Inputs, option: str, text: str) -> Path:
 
 
 def _per_point(inputs: Inputs, curves: Curves, option: str, name: str, text: str) -> Any:
-    """A number, (m,) or (n, m)."""
+    """A number, (m,), (n, 1) or (n, m)."""
     if (number := _finite(option, text)) is not None:
         return number
     if text in curves.columns:
@@ -143,7 +156,7 @@ def _per_point(inputs: Inputs, curves: Curves, option: str, name: str, text: str
             )
         if option == "--sigma":
             values = np.where(usable, values, 1)  # These points have no y, so any weight does.
-    return values if values.ndim == 1 else np.broadcast_to(values, curves.y.shape)
+    return values
 
 
 def _sigma(inputs: Inputs, curves: Curves) -> Any:
