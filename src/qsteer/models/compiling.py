@@ -44,7 +44,8 @@ def outer(function: Callable[P, R]) -> Callable[P, R]:
 def inner(function: Callable[P, R]) -> Callable[P, R]:
     """For the steps of those loops, which allocate nothing.
 
-    They count no references to arrays, which would cost more than the arithmetic on short curves.
+    They are inlined and count no references to arrays: on short curves, either would cost more
+    than the arithmetic.
     """
     compiled: Callable[P, R] = njit(
         fastmath={"contract"},
@@ -52,6 +53,7 @@ def inner(function: Callable[P, R]) -> Callable[P, R]:
         no_cpython_wrapper=True,
         no_cfunc_wrapper=True,
         _nrt=False,
+        forceinline=True,
     )(function)
     return compiled
 

@@ -111,11 +111,15 @@ def _residual_sums(
 
 @inner
 def _pattern(curves: Curves, residuals: LaneArray) -> Lanes:
-    together = previous = repeated(0.0)
+    """Looks two points back as well, since at four points a cycle neighbours are unrelated."""
+    near = far = previous = earlier = total = points = repeated(0.0)
     for i in range(len(residuals)):
-        together += previous * residuals[i]
-        previous = where(curves.weight[i] > 0.0, residuals[i], previous)
-    return together / dot(residuals, residuals)
+        residual, present = residuals[i], curves.weight[i] > 0.0
+        near, far = near + previous * residual, far + earlier * residual
+        total, points = total + residual * residual, points + where(present, 1.0, 0.0)
+        previous, earlier = where(present, residual, previous), where(present, previous, earlier)
+    # Fitting itself leaves the residuals a little anticorrelated.
+    return max(near / total, abs(far / total) - len(curves.low) / points)
 
 
 @inner

@@ -33,7 +33,7 @@ _FIRST_DAMPING, _LEAST_DAMPING = 1e-4, 1e-15
 _ROUNDING = 2e-15
 # A later start is dropped unless it is about to beat the best so far by this share of its cost.
 _WORTH_HAVING = 1e-5
-_RIVAL_EVALUATIONS = 40
+_RIVAL_EVALUATIONS = 20
 # A descent has stalled when this many evaluations gain less than this share of the cost.
 _PATIENCE, _PROGRESS = 32, 1e-7
 
@@ -88,6 +88,7 @@ def descend(
         # Gains too small to show in the cost are taken on trust, which is worth three more digits.
         unseen = (gain < blur) & (tried < cost + blur) & ~ended
         accepted = (tried < cost) | unseen
+        _add_curvature(descent, products, accepted & ~ended & (gain < 0.03 * tried) & (gain > blur))
         _move(descent, products, accepted)
         excess = where(unseen, 1.0, min(2.0 * (cost - tried) / gain - 1.0, 1.0))
         relief = where(gain < 1e-3 * tried, 0.003, 0.1)
@@ -128,6 +129,28 @@ def _record(
         take(theta, lane, fits.theta[row])
         fits.cost[row], fits.converged[row] = cost, converged
     return float(fits.cost[row])
+
+
+@inner
+def _add_curvature(descent: Descent, products: LaneArray, near: Mask) -> None:
+    """Near a minimum, corrects the new products by how the gradient changed over the last step.
+
+    Gauss–Newton leaves out the curvature that noise brings, and then converges only linearly. Only
+    the curvature along the step is corrected, since in a bent valley the rest misleads.
+    """
+    move, expected = descent.move, descent.solved
+    seen = modelled = repeated(0.0)
+    for j in range(len(move)):
+        total = repeated(0.0)
+        for i in range(len(move)):
+            total += products[1 + max(i, j), 1 + min(i, j)] * move[i]
+        seen += (products[1 + j, 0] - descent.gram[1 + j, 0]) * move[j]
+        expected[j], modelled = total, modelled + total * move[j]
+    near &= (seen > 0.1 * modelled) & (seen < 4.0 * modelled)
+    excess = (seen / modelled - 1.0) / modelled
+    for j in range(len(move)):
+        for i in range(j + 1):
+            products[1 + j, 1 + i] += where(near, excess * expected[j] * expected[i], 0.0)
 
 
 @inner

@@ -6,7 +6,7 @@ It probes the model's symmetries numerically, at made-up values, and never looks
 import itertools
 import re
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,10 @@ class Roles(NamedTuple):
         """Those whose best values follow from the others' without a search."""
         return self.linear | self.gain | (self.amplitude >= 0)
 
+    def is_sum(self) -> bool:
+        """Whether the model is nothing but a sum of terms with a linear parameter in front."""
+        return bool((self.y_power == self.linear).all())
+
 
 class _Probe:
     """The model at made-up parameters and predictors."""
@@ -52,7 +56,7 @@ class _Probe:
         return self.model.evaluate("jacobian", (self.x if x is None else x).reshape(1, -1), theta)
 
     def moved(
-        self, columns: int | list[int], factor: float = 1.0, shift: float = 0.0
+        self, columns: Any, factor: float = 1.0, shift: float = 0.0
     ) -> FloatArray:
         theta = self.theta.copy()
         theta[:, columns] = theta[:, columns] * factor + shift
@@ -118,9 +122,15 @@ def roles_of(model: Model) -> Roles:
     )
 
 
+class Term(NamedTuple):
+    """A part of a model that has a linear parameter in front."""
+
+    size: BoolArray  # its linear parameters, and their phases
+    shape: BoolArray  # its other parameters
+
+
 @lru_cache(256)
-def terms_of(model: Model) -> list[BoolArray]:
-    """For each term with a linear parameter in front, the nonlinear ones that shape it."""
+def terms_of(model: Model) -> list[Term]:
     probe, roles = _probe_of(model), roles_of(model)
     shaping = np.zeros((len(roles.linear),) * 2, bool)
     with np.errstate(all="ignore"):
@@ -128,7 +138,11 @@ def terms_of(model: Model) -> list[BoolArray]:
             moved = probe.moved(j, 1.3)[:, 1:]
             for i in np.flatnonzero(roles.linear):
                 shaping[i, j] = not _same(moved[:, i], probe.jacobian[:, i])
-    return [term for term in np.unique(shaping, axis=0)[::-1] if term.any()]
+    terms = []
+    for shape in np.unique(shaping[shaping.any(axis=1)], axis=0)[::-1]:
+        size = (shaping == shape).all(axis=1)
+        terms.append(Term(size | (roles.amplitude >= 0) & size[roles.amplitude], shape))
+    return terms
 
 
 def _same(a: FloatArray, b: FloatArray) -> bool:

@@ -130,7 +130,7 @@ def _table_size(
     entries = max(entries, int(min(cycles, 1e5) * (4 if len(plan.spread) == 1 else 8)))
     bins = max(_BINS, int(min(6 * fastest, m))) if plan.binned else m
     bins = m if plan.roles.oscillates and not fastest else bins
-    return entries * 4**effort if len(plan.spread) else WIDTH, min(bins, m)
+    return int(entries * 4.0**effort) if len(plan.spread) else WIDTH, min(bins, m)
 
 
 @inner

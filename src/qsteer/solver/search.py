@@ -1,0 +1,165 @@
+"""The global search: one table of starts for all curves, then more for those in doubt."""
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from qsteer.arrays import BoolArray, FloatArray, IntArray
+from qsteer.models.model import Model
+from qsteer.solver.batch import Batch, rows_of
+from qsteer.solver.descents import EVALUATIONS, Descents
+from qsteer.solver.roles import Term, roles_of, terms_of
+from qsteer.solver.splitting import is_weak, split_starts
+from qsteer.solver.starts import Plan, find_starts
+
+# Residuals whose correlation is this many standard deviations above chance may hide a better fit.
+_PATTERN = 2.5
+# Up to this share of a curve's points may be missing for it to share a table with the others.
+_GAPS = 0.1
+_EFFORTS, _SWEEPS, _FIRST_EVALUATIONS, _LONG = 3, 4, 8, 64
+
+
+def search(descents: Descents, rows: IntArray, start: FloatArray | None = None) -> None:
+    """Seeks the best fits of some curves. The tables keep nonlinear parameters at their `start`."""
+    roles, space = roles_of(descents.model), descents.batch
+    if start is not None:
+        space = _holding(space, ~np.isnan(start) & ~roles.linear, start)
+    _Search(descents, space).run(rows)
+
+
+@lru_cache(256)
+def _plan(model: Model, free: bytes) -> Plan:
+    binned = len(model.predictors) == 1 or model.has_memory
+    return Plan.of(roles_of(model), np.frombuffer(free, bool), binned and not model.points)
+
+
+def _holding(batch: Batch, held: BoolArray, theta: FloatArray) -> Batch:
+    low, high = (np.where(held, theta, side) for side in (batch.low, batch.high))
+    return batch._replace(low=low, high=high)
+
+
+class _Search:
+    def __init__(self, descents: Descents, space: Batch) -> None:
+        self.descents, self.space, self.fits = descents, space, descents.fits
+        self.model, self.roles = descents.model, roles_of(descents.model)
+        self.spread = self._plan(space).spread
+        # A table covers a small space so well that starts which agree leave no room for doubt.
+        self.small = len(self.spread) <= 2 and not self.roles.radians[self.spread].any()
+
+    def run(self, rows: IntArray) -> None:
+        for effort in range(_EFFORTS if len(self.spread) else 1):
+            # Long curves show a missed fit in their residuals, so they need fewer starts.
+            long = not effort and self.space.y.shape[1] >= _LONG
+            if long and not self.small and self.terms and self.roles.is_sum():
+                self._build_up(rows)
+            else:
+                self._descend(rows, self._starts(self.space, rows, effort, 4 if long else 8))
+                if self.roles.is_sum() and len(doubtful := self._in_doubt(rows)):
+                    self._sweep(doubtful, self._term_alone)
+            if not self.small:
+                self._split(rows)
+            if not len(rows := self._in_doubt(rows)):
+                return
+            if effort or not self.roles.is_sum():
+                self._sweep(rows, self._term_among_others)
+            if effort and len(rows := self._in_doubt(rows)):
+                self._descend(rows, self._nearby(rows))
+            if not len(rows := self._in_doubt(rows)):
+                return
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        """Those that can be sought apart from the others."""
+        counted = ((term, term.shape[self.spread].sum()) for term in terms_of(self.model))
+        return [term for term, count in counted if 0 < count < len(self.spread)]
+
+    def _build_up(self, rows: IntArray) -> None:
+        """No table covers many terms at once, so a small one starts and then each is sought alone."""
+        self._descend(rows, self._starts(self.space, rows, -1, 2), _FIRST_EVALUATIONS)
+        self._sweep(self._in_doubt(rows), self._term_alone)
+        if len(rows := rows[~self.fits.converged[rows]]):
+            self.fits.cost[rows] = np.inf
+            self._descend(rows, self.fits.theta[rows, None])
+
+    def _split(self, rows: IntArray) -> None:
+        fits, batch = self.fits, self.descents.batch
+        for term in self.terms:
+            theta, low, high = fits.theta[rows], rows_of(batch.low, rows), rows_of(batch.high, rows)
+            stopped = (((theta == low) | (theta == high)) & (low < high))[:, term.size].any(axis=1)
+            weak = rows[stopped | is_weak(term, self.roles, theta, fits.errors[rows])]
+            if len(weak) and (starts := [*split_starts(term, self.terms, self.roles, fits.theta[weak])]):
+                self._descend(weak, np.stack(starts, axis=1))
+
+    def _nearby(self, rows: IntArray) -> FloatArray:
+        """Starts from a finer table around each curve's best fit."""
+        part, theta = self.space.part(rows), self.fits.theta[rows]
+        reach = np.where(self.roles.solved() | np.isnan(theta), np.inf, 0.4 * np.abs(theta))
+        low, high = np.fmax(part.low, theta - reach), np.fmin(part.high, theta + reach)
+        return self._starts(part._replace(low=low, high=high), np.arange(len(rows)), 0, 4, False)
+
+    def _sweep(self, rows: IntArray, seek: Callable[[Term, IntArray], FloatArray]) -> None:
+        """Seeks one term at a time afresh, for as long as that helps and leaves doubt."""
+        improving = rows[self.fits.cost[rows] < np.inf]
+        for _ in range(_SWEEPS):
+            if not len(improving):
+                return
+            before = self.fits.cost.copy()
+            for term in self.terms:
+                if len(improving):
+                    self._descend(improving, seek(term, improving))
+                    improving = self._in_doubt(improving)
+            improving = improving[self.fits.cost[improving] < 0.99 * before[improving]]
+
+    def _term_alone(self, term: Term, rows: IntArray) -> FloatArray:
+        """Starts from matching it to what the other terms leave, for which one table serves all."""
+        theta, part, own = self.fits.theta[rows], self.space.part(rows), term.size | term.shape
+        others = self.model.evaluate("values", part.x, np.where(term.size, 0.0, theta))[:, 0]
+        silent = np.where(self.roles.linear, 0.0, np.clip(1.0, part.low, part.high))
+        left = _holding(part, ~own, silent)._replace(y=part.y - others)
+        found = self._starts(left, np.arange(len(rows)), 0, 3, self._is_shared(self.space))
+        return np.where(own, found, theta[:, None])
+
+    def _term_among_others(self, term: Term, rows: IntArray) -> FloatArray:
+        """Starts from a table for each curve, in which the other terms may change in size."""
+        held = ~term.shape & ~self.roles.solved()
+        part = _holding(self.space.part(rows), held, self.fits.theta[rows])
+        return self._starts(part, np.arange(len(rows)), 0, 4, False)
+
+    def _descend(self, rows: IntArray, starts: FloatArray, limit: int = EVALUATIONS) -> None:
+        self.descents.descend(rows, starts, limit)
+        for j in np.flatnonzero(self.roles.angle):
+            # An angle that has run into one bound may be nearer its best from the other.
+            theta, batch = self.fits.theta[rows], self.descents.batch
+            low, high = (rows_of(side, rows)[:, j] for side in (batch.low, batch.high))
+            stopped = ((theta[:, j] == low) | (theta[:, j] == high)) & (high - low > np.pi)
+            if stopped.any():
+                theta[:, j] = np.where(theta[:, j] == low, high, low)
+                self.descents.descend(rows[stopped], theta[stopped, None], limit)
+
+    def _in_doubt(self, rows: IntArray) -> IntArray:
+        fits = self.fits
+        doubt = fits.pattern[rows] * np.sqrt(fits.points[rows]) > _PATTERN
+        doubt &= (fits.contested[rows] | (not self.small)) & ~(fits.r2[rows] > 1 - 1e-15)
+        return rows[doubt | (fits.cost[rows] == np.inf) & (fits.points[rows] > 0)]
+
+    def _plan(self, space: Batch) -> Plan:
+        return _plan(self.model, (space.low < space.high).any(axis=0).tobytes())
+
+    @staticmethod
+    def _is_shared(space: Batch) -> bool:
+        return len(space.x) == len(space.weight) == len(space.low) == len(space.high) == 1
+
+    def _starts(
+        self, space: Batch, rows: IntArray, effort: int, count: int, shared: bool = True
+    ) -> FloatArray:
+        plan, jacobian = self._plan(space), self.descents.jacobian
+        starts = np.empty((len(rows), count if len(plan.spread) else 1, space.low.shape[1]))
+        apart = np.ones(len(rows), bool)
+        if shared and self._is_shared(space):
+            apart = np.isnan(space.y[rows]).sum(axis=1) > _GAPS * space.y.shape[1]
+        for group, together in ((~apart, True), (apart, False)):
+            if len(found := starts[group]):
+                find_starts(jacobian, space, rows[group], plan, together, effort, found)
+                starts[group] = found
+        return starts
