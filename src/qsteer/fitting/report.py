@@ -96,8 +96,8 @@ def _maps(summary: Summary, shown: Slice, files: Mapping[str, str]) -> Section:
     names = list(shown.params)[:_MOST_MAPS]
     maps = [(_with_unit(summary, name), shown.params[name]) for name in names] + [("R²", shown.r2)]
     text = (
-        f"This is {shown.place}, counted from 0. Colours span the 2nd to the 98th percentile of "
-        f"its OK voxels, and white is not fitted. The files are {', '.join(files.values())}."
+        f"This is {shown.place}, counted from 0. Colours span its OK voxels without their "
+        f"outliers, and white is not fitted. The files are {', '.join(files.values())}."
     )
     return Section("Maps", text, _plot_maps(maps, shown))
 
@@ -115,10 +115,7 @@ def _plot_maps(maps: Sequence[tuple[str, np.ndarray]], shown: Slice) -> "Figure"
         "interpolation": "nearest",
     }
     for panel, (title, values) in zip(axes, maps, strict=False):
-        finite = values[np.isfinite(values)]
-        if len(trusted := values[np.isfinite(values) & (shown.status == Status.OK)]) > 1:
-            finite = trusted
-        low, high = np.percentile(finite, [2, 98]) if len(finite) else (0, 1)
+        low, high = _colour_range(values, shown.status)
         image = panel.imshow(values.T, vmin=low, vmax=high, **look)
         figure.colorbar(image, ax=panel).ax.tick_params(labelsize=8.5)
         panel.set_title(plain(title), fontsize=10)
@@ -131,6 +128,18 @@ def _plot_maps(maps: Sequence[tuple[str, np.ndarray]], shown: Slice) -> "Figure"
         panel.set(xlabel="voxel i", ylabel="voxel j")
         panel.locator_params(nbins=5, integer=True)
     return figure
+
+
+def _colour_range(values: np.ndarray, status: np.ndarray) -> tuple[float, float]:
+    """That of the OK voxels, without the far values that fits to noise reach."""
+    finite = np.isfinite(values)
+    trusted = finite & (status == Status.OK)
+    if not finite.any():
+        return 0, 1
+    usual = values[trusted if trusted.sum() > 1 else finite]
+    low, first, third, high = np.percentile(usual, [2, 25, 75, 98])
+    reach = 3 * (third - first) or np.inf
+    return max(low, first - reach), min(high, third + reach)
 
 
 def _plot_examples(shown: Sequence[Example], x_label: str, y_label: str) -> "Figure":

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from qsteer.arrays import FloatArray
+from qsteer.arrays import BoolArray, FloatArray
 from qsteer.fitting.result import FitResult
 from qsteer.formats.curves import Curves
 from qsteer.formats.voxels import Voxels
@@ -59,8 +59,10 @@ def summarise(result: FitResult, curves: Curves) -> Summary:
     """The summary of the `result` for these `curves`. It shares no memory with either."""
     voxels, ok = curves.voxels, result.status == Status.OK
     is_image = voxels is not None and len(voxels.shape) > 1
+    # status_counts() would take eight bytes a voxel, just when memory peaks.
+    counts = {status: int(np.count_nonzero(result.status == status.value)) for status in Status}
     spread = {
-        name: (*_percentiles(values[ok], 5, 50, 95), *_percentiles(result.stderr[name][ok], 50))
+        name: (*_percentiles(values, ok, 5, 50, 95), *_percentiles(result.stderr[name], ok, 50))
         for name, values in result.params.items()
     }
     columns = [each[name] for name in result.params for each in (result.params, result.stderr)]
@@ -77,8 +79,8 @@ def summarise(result: FitResult, curves: Curves) -> Summary:
         formula=result.model.formula,
         units=result.model.units,
         method=result.method,
-        counts=result.status_counts(),
-        median_r2=_percentiles(result.r2, 50)[0],
+        counts={status: count for status, count in counts.items() if count},
+        median_r2=_percentiles(result.r2, True, 50)[0],
         labels=(curves.x_label, curves.y_label),
         notes=curves.notes,
         examples=examples(result, curves.names),
@@ -113,8 +115,8 @@ def examples(result: FitResult, names: Sequence[str] = ()) -> list[Example]:
     return found
 
 
-def _percentiles(values: FloatArray, *percents: float) -> list[float]:
-    finite = values[np.isfinite(values)]
+def _percentiles(values: FloatArray, kept: BoolArray | bool, *percents: float) -> list[float]:
+    finite = values[np.isfinite(values) & kept]
     if not len(finite):
         return [np.nan] * len(percents)
     return np.percentile(finite, percents, overwrite_input=True).tolist()
@@ -122,13 +124,12 @@ def _percentiles(values: FloatArray, *percents: float) -> list[float]:
 
 def _slice(result: FitResult, voxels: Voxels) -> Slice:
     """The slice across the first two axes with the most fits, and the central one among equals."""
-    status = voxels.image(result.status)
-    fitted = (status != Status.NO_DATA) & ~np.isnan(status)
+    fitted = voxels.image(result.status, Status.NO_DATA) != Status.NO_DATA.value
     counts = np.ravel(fitted.sum(axis=(0, 1)))
     fullest = np.flatnonzero(counts == counts.max())
     at = np.unravel_index(fullest[len(fullest) // 2], voxels.shape[2:] or (1,))
     plane = (slice(None), slice(None), *at[: len(voxels.shape) - 2])
-    seen = ~np.isnan(status[plane])
+    seen = ~np.isnan(voxels.image(result.status)[plane])
     i, j = np.nonzero(seen if seen.any() else ~seen)
     box = (slice(i.min(), i.max() + 1), slice(j.min(), j.max() + 1))
 
