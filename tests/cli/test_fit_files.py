@@ -45,15 +45,19 @@ def fit(command):
     return run
 
 
-def test_a_scaled_scan_gives_float_maps_in_its_place(fit):
+@pytest.mark.parametrize(("limit", "dtype"), [(99, "f8"), (9, "f4")])
+def test_a_scaled_scan_gives_float_maps_in_its_place(fit, monkeypatch, limit, dtype):
+    monkeypatch.setattr("qsteer.fitting.fit_file.MOST_DOUBLE_VOXELS", limit)
     fit("scan.nii.gz", "--mask", "mask.nii")
     names = ["a", "a_stderr", "b", "b_stderr", "r2", "status"]
     assert {path.name for path in contents("out")} == {
         *(f"{name}.nii.gz" for name in names),
         *("fit.json", "report.html"),
     }
-    for image in (nib.load(f"out/{name}.nii.gz") for name in names):
-        assert (image.get_data_dtype(), image.dataobj.slope, image.dataobj.inter) == ("f4", 1, 0)
+    for name in names:
+        image = nib.load(f"out/{name}.nii.gz")
+        assert image.get_data_dtype() == ("f4" if name == "status" else dtype)
+        assert (image.dataobj.slope, image.dataobj.inter) == (1, 0)
         assert_array_equal(image.affine, AFFINE)
     assert_allclose([load("a"), load("b")], np.where(MASK, [A, B], np.nan), atol=0.01)
     assert_array_equal(load("status"), np.where(MASK, Status.OK, Status.NO_DATA))

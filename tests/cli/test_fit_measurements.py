@@ -8,33 +8,38 @@ from scipy.optimize import least_squares
 
 from qsteer import Status
 
-# S0, f, Dp and D: OSIPI's ranges, with any S0.
-LOW, HIGH, START = [0, 0, 0.005, 0], [np.inf, 1, 0.2, 0.005], [350, 0.2, 0.03, 0.001]
+START = [350, 0.2, 0.03, 0.001]  # S0, f, Dp and D
 
 
 def ivim(b, s0, f, fast, slow):
     return s0 * (f * np.exp(-b * fast) + (1 - f) * np.exp(-b * slow))
 
 
-def test_the_spinal_cord_is_fitted_no_worse_than_by_scipy(command, reference_data):
+@pytest.mark.parametrize(
+    ("options", "bounds"),
+    [
+        ([], (0, [np.inf, 1, np.inf, np.inf])),
+        (["--bounds", "Dp=0.005:0.2", "D=0:0.005"], ([0, 0, 0.005, 0], [np.inf, 1, 0.2, 0.005])),
+    ],
+    ids=["physical limits", "OSIPI's ranges"],
+)
+def test_the_spinal_cord_is_fitted_no_worse_than_by_scipy(command, reference_data, options, bounds):
     folder = reference_data / "fitting/spinal-ivim"
     scan, mask = folder / "dwi_rl.nii.gz", folder / "cord_seg_dilated.nii.gz"
     b, inside = np.loadtxt(folder / "bval_rl.txt"), nib.load(mask).get_fdata() > 0
     curves = nib.load(scan).get_fdata()[inside]
     theirs = [
-        least_squares(lambda p, y=y: ivim(b, *p) - y, START, bounds=(LOW, HIGH), x_scale=START).cost
+        least_squares(lambda p, y=y: ivim(b, *p) - y, START, bounds=bounds, x_scale=START).cost
         for y in curves
     ]
-    for bounds in ([], ["--bounds", "Dp=0.005:0.2", "D=0:0.005"]):
-        words = ["--model", "ivim", "--mask", mask, "--x", folder / "bval_rl.txt", *bounds]
-        assert command("fit", scan, *words, "--out", "out")[0] == 0
-        maps = [nib.load(f"out/{name}.nii.gz") for name in ("S0", "f", "Dp", "D", "status")]
-        *theta, status = (image.get_fdata()[inside] for image in maps)
-        ours = ((ivim(b[:, None], *theta).T - curves) ** 2).sum(axis=1) / 2
-        assert (len(ours), (status == Status.NO_DATA).sum()) == (2523, 0)
-        assert np.mean(ours <= np.multiply(theirs, 1 + 1e-5)) >= 0.995
-        assert (theta[2] >= theta[3]).all()
-        np.testing.assert_array_equal(maps[0].affine, nib.load(scan).affine)
+    assert command("fit", scan, "--model", "ivim", "--mask", mask, *options, "--out", "out")[0] == 0
+    maps = [nib.load(f"out/{name}.nii.gz") for name in ("S0", "f", "Dp", "D", "status")]
+    *theta, status = (image.get_fdata()[inside] for image in maps)
+    ours = ((ivim(b[:, None], *theta).T - curves) ** 2).sum(axis=1) / 2
+    assert (len(ours), (status == Status.NO_DATA).sum()) == (2523, 0)
+    assert np.mean(ours <= np.multiply(theirs, 1 + 1e-5)) >= 0.995
+    assert (theta[2] >= theta[3]).all()
+    np.testing.assert_array_equal(maps[0].affine, nib.load(scan).affine)
 
 
 @pytest.fixture

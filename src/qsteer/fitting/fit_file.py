@@ -19,6 +19,10 @@ from qsteer.solver.status import Status
 
 log = logging.getLogger(__name__)
 
+# Single precision halves a large image's memory, but it can round away part of a fit, as it does
+# the 1 - f of a share near 1. So it is used only where the memory counts.
+MOST_DOUBLE_VOXELS = 500_000
+
 
 def fit_file(
     inputs: Inputs, model: str, settings: Mapping[str, Any], out: Path, options: Mapping[str, Any]
@@ -48,7 +52,8 @@ def fit_file(
 def _fitted(inputs: Inputs, model: str, settings: Mapping[str, Any]) -> tuple[Curves, FitResult]:
     curves, arguments = read_inputs(inputs, model)
     is_image = curves.voxels is not None and len(curves.voxels.shape) > 1
-    dtype = np.float32 if is_image and curves.y.dtype != np.float64 else np.float64
+    is_large = is_image and len(curves.y) > MOST_DOUBLE_VOXELS
+    dtype = np.float32 if is_large and curves.y.dtype != np.float64 else np.float64
     try:
         result = fit(model, y=curves.y, dtype=dtype, **arguments, **settings)
     except InputError as error:
