@@ -1,6 +1,7 @@
 """Fits a model to curves."""
 
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from qsteer.errors import InputError, unknown
 from qsteer.fitting.arguments import Predictors
 from qsteer.fitting.chunks import fit_in_chunks
-from qsteer.fitting.estimates import by_least_squares
+from qsteer.fitting.estimates import Estimates, by_least_squares
 from qsteer.fitting.methods import LOSSES, METHODS, NOISES
 from qsteer.fitting.problem import checked_problem
 from qsteer.fitting.result import FitResult
@@ -73,14 +74,23 @@ def fit(
         from qsteer.platform.cluster import checked_address
 
         address = checked_address(address)
+    run = partial(fit_in_chunks, problem, workers=workers, address=address, dtype=np.dtype(dtype))
     if method == "lsq":
-        estimates = fit_in_chunks(problem, by_least_squares, workers, address, np.dtype(dtype))
-    else:
-        from qsteer.fitting.walks import COST, walker  # late, since least squares needs none of it
+        return FitResult(problem, method, run(by_least_squares))
+    # The other methods are imported late, since least squares needs nothing of them.
+    if method == "posterior":
+        from qsteer.fitting import posterior
 
-        walking = walker(problem, method, walk or {}, int(seed))
-        estimates = fit_in_chunks(problem, walking, workers, address, np.dtype(dtype), COST)
-    return FitResult(problem, method, estimates)
+        checked = posterior.checked_prior(problem, prior, int(seed))
+
+        def at_level(level: float) -> Estimates:
+            return run(posterior.PosteriorMean(checked, int(seed), level), cost=posterior.COST)
+
+        return FitResult(problem, method, at_level(0.95), at_level)
+    from qsteer.fitting import walks
+
+    walker = walks.walker(problem, method, walk or {}, int(seed))
+    return FitResult(problem, method, run(walker, cost=walks.COST))
 
 
 def _check_choices(**choices: tuple[str, Collection[str]]) -> None:

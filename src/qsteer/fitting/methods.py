@@ -2,6 +2,7 @@
 
 METHODS = {
     "lsq": "bounded least squares, global unless it is given a start",
+    "posterior": "the posterior mean, with credible intervals, under a prior between the bounds",
     "ql": "the paper's Q-learning walk on the mean absolute error, from lsq's answer",
     "dqmp": "the same walk, also guided by a reward network that is trained for the model",
 }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from qsteer.arrays import FloatArray
+from qsteer.arrays import FloatArray, IntArray
 from qsteer.errors import InputError
 from qsteer.fitting.arguments import (
     Predictors,
@@ -38,11 +38,19 @@ class Problem:
     start: FloatArray | None  # (·, k), NaN where none was given
     loss: int
 
-    def part(self, rows: slice) -> "Problem":
+    def part(self, rows: slice | IntArray) -> "Problem":
         x, y = [rows_of(each, rows) for each in self.x], self.y[rows]
         rest = (rows_of(array, rows) for array in (self.sigma, self.low, self.high, self.start))
         sigma, low, high, start = rest
         return Problem(self.model, (len(y),), x, y, sigma, low, high, start, self.loss)
+
+    def require_bounds(self, reason: str) -> None:
+        open_ended = (np.isinf(self.low) | np.isinf(self.high)).any(axis=0)
+        if names := [name for name, bad in zip(self.model.parameters, open_ended, strict=True) if bad]:
+            raise InputError(
+                f"The method {reason}, so it needs finite bounds for {', '.join(names)}. "
+                "Give them, or use lsq."
+            )
 
     def batch(self) -> Batch:
         """The curves with their points in order of x, so that the given order does not matter."""

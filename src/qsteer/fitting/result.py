@@ -1,6 +1,7 @@
 """What fit() returns."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -32,9 +33,9 @@ class FitResult:
         model: Its `name`, `formula`, `parameters`, `predictors` and `units`.
     """
 
-    def __init__(self, problem: Problem, method: str, estimates: Estimates) -> None:
+    def __init__(self, problem: Problem, method: str, estimates: Estimates, at_level: Callable[[float], Estimates] | None = None) -> None:
+        self._at_level = at_level
         self._problem, self._estimates = problem, estimates
-        self.problem: Any = problem
         self.model, self.method, self.theta = problem.model, method, estimates.theta
         self.params, self.stderr = self._by_name(self.theta), self._by_name(estimates.errors)
         self.rss, self.r2 = self._shaped(estimates.rss), self._shaped(estimates.r2)
@@ -104,6 +105,9 @@ class FitResult:
     def _interval(self, level: float) -> list[FloatArray]:
         from scipy.special import stdtrit
 
+        if self._at_level:
+            credible = (self._estimates if level == 0.95 else self._at_level(level)).credible
+            return [credible[:, 0], credible[:, 1]]
         problem, estimates = self._problem, self._estimates
         known = problem.sigma is not None
         freedom, which = np.unique(estimates.points - estimates.rank, return_inverse=True)

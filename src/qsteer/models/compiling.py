@@ -23,7 +23,7 @@ def code_version(package: str) -> str:
         Path(__file__).parents[1] / name for name in _PACKAGES[: _PACKAGES.index(package) + 1]
     ]
     return digest(
-        *(path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py")))
+        *(path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py")))
     )
 
 

@@ -170,6 +170,18 @@ def repeated(_: Any, number: Any) -> Any:
 
 
 @intrinsic
+def gathered(_: Any, row: Any) -> Any:
+    """The first eight numbers of a contiguous array of doubles."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        data = context.make_array(row)(context, builder, values[0]).data
+        pointer = builder.bitcast(data, context.get_value_type(types.CPointer(DOUBLES)))
+        return builder.load(pointer, align=8)
+
+    return DOUBLES(row), emit
+
+
+@intrinsic
 def only(_: Any, lane: Any) -> Any:
     """The mask of one lane."""
 

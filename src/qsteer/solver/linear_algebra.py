@@ -2,11 +2,35 @@
 
 import math
 
+import numpy as np
+
 from qsteer.arrays import FloatArray
 from qsteer.models.compiling import inner
-from qsteer.models.lanes import LaneArray, Lanes, repeated, where
+from qsteer.models.lanes import WIDTH, LaneArray, Lanes, at, repeated, where
 
 TILE = 3
+
+
+def kronecker_strides(dimensions: int) -> FloatArray:
+    """Steps whose multiples, modulo 1, cover a unit cube evenly: powers of its golden ratio."""
+    golden = 2.0
+    for _ in range(40):
+        golden = (1 + golden) ** (1 / (max(dimensions, 1) + 1))
+    return golden ** -np.arange(1.0, dimensions + 1)
+
+
+@inner
+def lane_sum(v: Lanes) -> float:
+    first, second = (at(v, 0) + at(v, 4)) + (at(v, 2) + at(v, 6)), at(v, 1) + at(v, 5)
+    return float(first + (second + (at(v, 3) + at(v, 7))))
+
+
+@inner
+def lane_maximum(values: Lanes) -> float:
+    largest = -np.inf
+    for lane in range(WIDTH):
+        largest = max(largest, at(values, lane))
+    return largest
 
 
 @inner
@@ -76,3 +100,20 @@ def back_substitute(triangle: LaneArray, vector: LaneArray, size: int) -> None:
         for later in range(j + 1, size):
             total -= triangle[j, later] * vector[later]
         vector[j] = total * triangle[j, j]
+
+
+@inner
+def cholesky(matrix: LaneArray, size: int) -> None:
+    """Factorises the lower triangle of `size` rows in place, with reciprocals on the diagonal.
+
+    The next row is a vector v, and becomes the solution of L @ w = v.
+    """
+    for j in range(size + 1):
+        for i in range(min(j + 1, size)):
+            entry = matrix[j, i]
+            for earlier in range(i):
+                entry -= matrix[j, earlier] * matrix[i, earlier]
+            if i < j:
+                matrix[j, i] = entry * matrix[i, i]
+            else:
+                matrix[j, j] = 1.0 / math.sqrt(max(entry, 1e-15 * matrix[j, j]))

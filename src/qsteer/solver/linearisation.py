@@ -19,31 +19,45 @@ def empty_rows(k: int, m: int) -> LaneArray:
 
 
 @inner
+def weigh_residuals(curves: Curves, row: LaneArray, weights: LaneArray) -> Lanes:
+    """Turns a row of fitted values into weighted residuals. Returns the cost.
+
+    For any loss but squares, it leaves the weights for the derivatives in `weights` (m,).
+    """
+    cost = repeated(0.0)
+    if curves.loss == SQUARES:
+        for i in range(len(row)):
+            residual = where(curves.weight[i] > 0.0, (row[i] - curves.y[i]) * curves.weight[i], 0.0)
+            row[i], cost = residual, cost + residual * residual
+        return cost
+    for i in range(len(row)):
+        given = curves.weight[i]
+        part, slope, weight, _ = weigh(curves.loss, row[i] * given, curves.y[i] * given)
+        root = math.sqrt(weight)
+        row[i] = where(given > 0.0, slope / root, 0.0)
+        weights[i], cost = root * given, cost + where(given > 0.0, part, 0.0)
+    return cost
+
+
+@inner
+def weigh_derivative(curves: Curves, j: int, row: LaneArray, weights: LaneArray) -> None:
+    weights = curves.weight if curves.loss == SQUARES else weights
+    most = where(curves.low[j] < curves.high[j], np.inf, 0.0)
+    for i in range(len(row)):
+        # An infinite slope at one point, as of sqrt at 0, must not spoil the other points.
+        slope = row[i] * weights[i]
+        row[i] = where(abs(slope) < most, slope, 0.0)
+
+
+@inner
 def weigh_rows(curves: Curves, rows: LaneArray, weights: LaneArray) -> Lanes:
     """Turns a Jacobian kernel's rows into weighted residuals and derivatives. Returns the cost.
 
-    `weights` (m,) is scratch. Under any loss, the rows' products are half the cost's gradient and a
-    positive stand-in for half its Hessian.
+    Their products are half the cost's gradient, and a positive stand-in for half its Hessian.
     """
-    cost, residuals = repeated(0.0), rows[0]
-    if curves.loss == SQUARES:
-        weights = curves.weight
-        for i in range(len(weights)):
-            residual = where(weights[i] > 0.0, (residuals[i] - curves.y[i]) * weights[i], 0.0)
-            residuals[i], cost = residual, cost + residual * residual
-    else:
-        for i in range(len(weights)):
-            given = curves.weight[i]
-            part, slope, weight, _ = weigh(curves.loss, residuals[i] * given, curves.y[i] * given)
-            root = math.sqrt(weight)
-            residuals[i] = where(given > 0.0, slope / root, 0.0)
-            weights[i], cost = root * given, cost + where(given > 0.0, part, 0.0)
+    cost = weigh_residuals(curves, rows[0], weights)
     for j in range(len(curves.low)):
-        row, most = rows[1 + j], where(curves.low[j] < curves.high[j], np.inf, 0.0)
-        for i in range(len(row)):
-            # An infinite slope at one point, as of sqrt at 0, must not spoil the other points.
-            slope = row[i] * weights[i]
-            row[i] = where(abs(slope) < most, slope, 0.0)
+        weigh_derivative(curves, j, rows[1 + j], weights)
     return cost
 
 

@@ -103,7 +103,9 @@ def roles_of(model: Model) -> Roles:
             position[_symmetry(probe.jacobian, -probe.slope(p, 1), free, solved) == 1] = p
         radians = _radians(probe, np.flatnonzero(~solved & ~angle & (position < 0)), x_power[0])
         x_power[0] = np.where(radians != 0, -np.sign(radians), x_power[0])
-        unsigned = _unsigned(probe, solved) | (radians != 0) & (amplitude >= 0).any()
+        unsigned = (radians != 0) & (amplitude >= 0).any()
+        for group in sign_symmetries(model):
+            unsigned[[j for j in group if not solved[j]][:1]] = True
     oscillates = bool(
         re.search(r"\b(sin|cos|tan) *\(", model.formula) or (angle | (radians != 0)).any()
     )
@@ -143,6 +145,16 @@ def terms_of(model: Model) -> list[Term]:
         size = (shaping == shape).all(axis=1)
         terms.append(Term(size | (roles.amplitude >= 0) & size[roles.amplitude], shape))
     return terms
+
+
+def are_alike(first: Term, second: Term, roles: Roles) -> bool:
+    """Whether two separate terms have parameters with the same roles, as two peaks do."""
+
+    def kind(term: Term) -> list[bytes]:
+        powers = roles.x_power[:, term.shape] + 0.0  # without the sign of a zero
+        return [a.tobytes() for a in (roles.linear[term.size], roles.position[term.shape], powers)]
+
+    return not (first.shape & second.shape).any() and kind(first) == kind(second)
 
 
 def _same(a: FloatArray, b: FloatArray) -> bool:
@@ -209,12 +221,13 @@ def _radians(probe: _Probe, candidates: IntArray, x_power: FloatArray) -> FloatA
     return radians
 
 
-def _unsigned(probe: _Probe, solved: BoolArray) -> BoolArray:
-    k = len(solved)
-    unsigned = np.zeros(k, bool)
+@lru_cache(256)
+def sign_symmetries(model: Model) -> list[list[int]]:
+    """Small groups of parameters whose signs can all be changed without changing the curve."""
+    probe, k, groups = _probe_of(model), len(model.parameters), list[list[int]]()
     for size in range(1, 4 if k <= _MOST_SIGNS_TRIED else 2):
         for group in map(list, itertools.combinations(range(k), size)):
-            searched = [j for j in group if not solved[j]]
-            if searched and not unsigned[group].any():
-                unsigned[searched[0]] = _same(probe.moved(group, -1)[:, 0], probe.values)
-    return unsigned
+            fresh = not any(set(group) & set(other) for other in groups)
+            if fresh and _same(probe.moved(group, -1)[:, 0], probe.values):
+                groups.append(group)
+    return groups

@@ -28,6 +28,12 @@ def search(descents: Descents, rows: IntArray, start: FloatArray | None = None) 
     _Search(descents, space).run(rows)
 
 
+def table_starts(descents: Descents) -> FloatArray:
+    """Every curve's best entry (n, 8, k) in each eighth of the table."""
+    batch = descents.batch
+    return _Search(descents, batch).starts(batch, np.arange(len(batch.y)), 0, 8)
+
+
 @lru_cache(256)
 def _plan(model: Model, free: bytes) -> Plan:
     binned = len(model.predictors) == 1 or model.has_memory
@@ -54,7 +60,7 @@ class _Search:
             if long and not self.small and self.terms and self.roles.is_sum():
                 self._build_up(rows)
             else:
-                self._descend(rows, self._starts(self.space, rows, effort, 4 if long else 8))
+                self._descend(rows, self.starts(self.space, rows, effort, 4 if long else 8))
                 if self.roles.is_sum() and len(doubtful := self._in_doubt(rows)):
                     self._sweep(doubtful, self._term_alone)
             if not self.small:
@@ -76,7 +82,7 @@ class _Search:
 
     def _build_up(self, rows: IntArray) -> None:
         """No table covers many terms at once, so a small one starts and then each is sought alone."""
-        self._descend(rows, self._starts(self.space, rows, -1, 2), _FIRST_EVALUATIONS)
+        self._descend(rows, self.starts(self.space, rows, -1, 2), _FIRST_EVALUATIONS)
         self._sweep(self._in_doubt(rows), self._term_alone)
         if len(rows := rows[~self.fits.converged[rows]]):
             self.fits.cost[rows] = np.inf
@@ -96,7 +102,7 @@ class _Search:
         part, theta = self.space.part(rows), self.fits.theta[rows]
         reach = np.where(self.roles.solved() | np.isnan(theta), np.inf, 0.4 * np.abs(theta))
         low, high = np.fmax(part.low, theta - reach), np.fmin(part.high, theta + reach)
-        return self._starts(part._replace(low=low, high=high), np.arange(len(rows)), 0, 4, False)
+        return self.starts(part._replace(low=low, high=high), np.arange(len(rows)), 0, 4, False)
 
     def _sweep(self, rows: IntArray, seek: Callable[[Term, IntArray], FloatArray]) -> None:
         """Seeks one term at a time afresh, for as long as that helps and leaves doubt."""
@@ -117,14 +123,14 @@ class _Search:
         others = self.model.evaluate("values", part.x, np.where(term.size, 0.0, theta))[:, 0]
         silent = np.where(self.roles.linear, 0.0, np.clip(1.0, part.low, part.high))
         left = _holding(part, ~own, silent)._replace(y=part.y - others)
-        found = self._starts(left, np.arange(len(rows)), 0, 3, self._is_shared(self.space))
+        found = self.starts(left, np.arange(len(rows)), 0, 3, self._is_shared(self.space))
         return np.where(own, found, theta[:, None])
 
     def _term_among_others(self, term: Term, rows: IntArray) -> FloatArray:
         """Starts from a table for each curve, in which the other terms may change in size."""
         held = ~term.shape & ~self.roles.solved()
         part = _holding(self.space.part(rows), held, self.fits.theta[rows])
-        return self._starts(part, np.arange(len(rows)), 0, 4, False)
+        return self.starts(part, np.arange(len(rows)), 0, 4, False)
 
     def _descend(self, rows: IntArray, starts: FloatArray, limit: int = EVALUATIONS) -> None:
         self.descents.descend(rows, starts, limit)
@@ -150,7 +156,7 @@ class _Search:
     def _is_shared(space: Batch) -> bool:
         return len(space.x) == len(space.weight) == len(space.low) == len(space.high) == 1
 
-    def _starts(
+    def starts(
         self, space: Batch, rows: IntArray, effort: int, count: int, shared: bool = True
     ) -> FloatArray:
         plan, jacobian = self._plan(space), self.descents.jacobian

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from qsteer.arrays import BoolArray, FloatArray
-from qsteer.solver.roles import Roles, Term
+from qsteer.solver.roles import Roles, Term, are_alike
 
 # A term is weak if its size has a standard error above this share.
 _WEAK = 0.1
@@ -25,7 +25,7 @@ def is_weak(term: Term, roles: Roles, theta: FloatArray, errors: FloatArray) -> 
 def split_starts(term: Term, terms: list[Term], roles: Roles, theta: FloatArray) -> Iterator[FloatArray]:
     """Copies of `theta` (n, k) in which `term` has joined each of the terms that are like it."""
     for other in terms:
-        if other is term or (other.shape & term.shape).any() or _kind(other, roles) != _kind(term, roles):
+        if not are_alike(term, other, roles):
             continue
         shape, sizes = theta[:, other.shape], theta[:, other.size]
         centre, length = roles.position[other.shape] >= 0, roles.x_power[0, other.shape] == 1
@@ -38,8 +38,3 @@ def split_starts(term: Term, terms: list[Term], roles: Roles, theta: FloatArray)
                 start[:, each.shape] = shape * nudge + shift * width * centre
                 start[:, each.size] = sizes * np.where(roles.linear[other.size], share, 1)
             yield start
-
-
-def _kind(term: Term, roles: Roles) -> tuple[bytes, ...]:
-    parts = roles.linear[term.size], roles.position[term.shape], roles.x_power[:, term.shape] + 0.0
-    return tuple(part.tobytes() for part in parts)

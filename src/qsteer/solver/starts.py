@@ -25,7 +25,7 @@ from qsteer.models.lanes import (
 )
 from qsteer.models.vector_math import exp, log
 from qsteer.solver.batch import Batch, Curves, empty_curves, load, row_of
-from qsteer.solver.linear_algebra import orthonormalise
+from qsteer.solver.linear_algebra import kronecker_strides, orthonormalise
 from qsteer.solver.ranges import FIRST, LAST, frequencies, measure_extent, place
 from qsteer.solver.roles import Roles
 
@@ -49,13 +49,10 @@ class Plan(NamedTuple):
     def of(roles: Roles, free: BoolArray, binned: bool) -> "Plan":
         phase = (roles.amplitude >= 0) & free[roles.amplitude]
         linear = free & (roles.linear | phase)
-        spread, golden = np.flatnonzero(free & ~linear & ~roles.gain), 2.0
-        for _ in range(40):
-            golden = (1 + golden) ** (1 / (max(len(spread), 1) + 1))
+        spread = np.flatnonzero(free & ~linear & ~roles.gain)
         # Frequencies need the finest cover, which the first stride gives.
         spread = spread[np.argsort(roles.radians[spread] == 0, kind="stable")]
-        strides = golden ** -np.arange(1.0, len(spread) + 1)
-        return Plan(roles, np.flatnonzero(linear), spread, strides, binned)
+        return Plan(roles, np.flatnonzero(linear), spread, kronecker_strides(len(spread)), binned)
 
 
 class _Entry(NamedTuple):

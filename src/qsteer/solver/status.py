@@ -9,6 +9,7 @@ class Status(IntEnum):
     UNIDENTIFIABLE = 2
     NOT_CONVERGED = 3
     NO_DATA = 4
+    UNEXPLAINED = 5
 
     @property
     def advice(self) -> str:
@@ -21,4 +22,5 @@ _ADVICE = {
     Status.UNIDENTIFIABLE: "The data cannot separate some parameters. Fix one of them.",
     Status.NOT_CONVERGED: "The fit diverged or stalled. Give bounds, a start or a simpler model.",
     Status.NO_DATA: "The curve has fewer usable points than the model has free parameters.",
+    Status.UNEXPLAINED: "Nothing inside the bounds explains the curve. Check model, bounds and sigma.",
 }

@@ -1,0 +1,77 @@
+"""Empirical Bayes: the mixture of Gaussians under which a batch of curves is most likely."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from qsteer.arrays import FloatArray
+from qsteer.solver.posterior.prior import UNIT_PRECISION, Prior
+
+_ROUNDS, _STEPS = 3, 15
+_CURVES_PER_GAUSSIAN, _MOST_GAUSSIANS = 60, 12
+# However alike the curves are, a rare one that differs must still be believed.
+_LEAST_UNIFORM, _LEAST_SPREAD = 0.03, 0.015
+# Each Gaussian counts this many made-up curves of this spread, which tames it when it has few.
+_MADE_UP, _MADE_UP_SPREAD = 2.0, 0.15
+
+
+def learn_prior(
+    prior: Prior, draw: Callable[[Prior], FloatArray], rng: np.random.Generator
+) -> Prior:
+    """Improves `prior` by expectation–maximisation.
+
+    `draw` gives the unit coordinates (n, r, k) of r draws from each curve's posterior under a prior.
+    """
+    for _ in range(_ROUNDS):
+        draws = draw(prior)
+        n, r, k = draws.shape
+        points = draws.reshape(-1, k)
+        # Products of pairs of coordinates make both steps one matrix product.
+        lifted = np.c_[points, np.ones(len(points))]
+        moments = (lifted[:, :, None] * lifted[:, None]).reshape(len(points), -1)
+        drawn_under = prior.uniform + _parts(prior, moments).sum(axis=1)
+        if not len(prior.peaks):
+            count = min(max(n // _CURVES_PER_GAUSSIAN, 1), _MOST_GAUSSIANS)
+            prior = _fitted(prior, _clusters(points, count, rng).T @ moments / r, n)
+        for _ in range(_STEPS):
+            parts = _parts(prior, moments) / drawn_under[:, None]
+            evidence = (prior.uniform / drawn_under + parts.sum(axis=1)).reshape(n, r).sum(axis=1)
+            prior = _fitted(prior, (parts / evidence.repeat(r)[:, None]).T @ moments, n)
+    return prior
+
+
+def _clusters(points: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
+    """Which of `count` centres, chosen as k-means++ does, is nearest to each point; one-hot."""
+    distances = [np.ones(len(points))]
+    for _ in range(count):
+        nearest = np.min(distances, axis=0) + 1e-12
+        centre = rng.choice(points, p=nearest / nearest.sum())
+        distances.append(((points - centre) ** 2).sum(axis=1))
+    return np.eye(count)[np.argmin(distances[1:], axis=0)]
+
+
+def _parts(prior: Prior, moments: FloatArray) -> FloatArray:
+    """Each Gaussian's part (points, g) of the density."""
+    lifted = np.concatenate([prior.roots, -prior.roots @ prior.means[..., None]], axis=2)
+    forms = (lifted.swapaxes(1, 2) @ lifted).reshape(len(lifted), moments.shape[1])
+    return prior.peaks * np.exp(-0.5 * np.minimum(moments @ forms.T, 1000))
+
+
+def _fitted(prior: Prior, sums: FloatArray, n: int) -> Prior:
+    """The mixture for each Gaussian's weighted sums of moments, out of n curves."""
+    k = len(prior.logarithmic)
+    sums = sums.reshape(len(sums), k + 1, k + 1)
+    counts = sums[:, k, k] + 1e-9
+    means = sums[:, k, :k] / counts[:, None]
+    scatter = sums[:, :k, :k] - sums[:, :k, k:] * means[:, None]
+    scatter += _MADE_UP * _MADE_UP_SPREAD**2 * np.eye(k)
+    variances, axes = np.linalg.eigh(scatter / (counts + _MADE_UP)[:, None, None])
+    covariances = axes * np.maximum(variances, _LEAST_SPREAD**2)[:, None] @ axes.swapaxes(1, 2)
+    uniform = max(1 - counts.sum() / (n + _MADE_UP), _LEAST_UNIFORM)
+    shares = counts / counts.sum()
+    roots = np.ascontiguousarray(np.linalg.inv(np.linalg.cholesky(covariances)))
+    peaks = (1 - uniform) * shares * np.linalg.det(roots) / (2 * np.pi) ** (k / 2)
+    offsets = means - shares @ means
+    whole = np.tensordot(shares, covariances + offsets[:, None] * offsets[..., None], 1)
+    precision = np.linalg.inv(2 * whole + uniform * np.eye(k) / UNIT_PRECISION)
+    return Prior(prior.logarithmic, float(uniform), peaks, means, roots, precision)
