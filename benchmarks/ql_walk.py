@@ -7,7 +7,7 @@ from qsteer.envs.board_samples import draw_truths, noisy
 from qsteer.envs.board_settings import PAPER_BOARDS, BoardSettings
 from qsteer.solver.batch import Batch
 from qsteer.solver.least_squares import least_squares
-from timing import best_time, plain_numpy, timed
+from timing import best_time, cpu_timed, plain_numpy
 
 
 def main():
@@ -22,7 +22,7 @@ def main():
         ours, alone, theirs, same = walk(board, y, start, settings), 0, 0, 0
         for i in range(count):
             alone += best_time(walk, board, y[i : i + 1], start[i : i + 1], settings)
-            seconds, (moves, _) = timed(
+            seconds, (moves, _) = cpu_timed(
                 plain_numpy.walk,
                 plain_numpy.MODELS[name],
                 board.x,

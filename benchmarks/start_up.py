@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 
-from timing import best_time, timed
+from timing import timed
 
 
 def python(*arguments, **environment):
@@ -20,7 +20,8 @@ def main():
         ["-m", "qsteer", "--help"],
         ["-m", "qsteer", "list"],
     ):
-        print(f"python {' '.join(arguments)}: {best_time(python, *arguments):.2f} s")
+        seconds = min(timed(python, *arguments)[0] for _ in range(5))
+        print(f"python {' '.join(arguments)}: {seconds:.2f} s")
     with tempfile.TemporaryDirectory() as folder:
         caches = {"QSTEER_CACHE_DIR": f"{folder}/qsteer", "NUMBA_CACHE_DIR": f"{folder}/numba"}
         for state in ("cold", "warm"):

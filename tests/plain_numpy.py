@@ -145,3 +145,8 @@ def walk(function, x, y, start, low, high, max_steps=200, shrinks=6, hidden=None
         if best == stay:
             scale, age = scale / 2, 0
     return taken, np.array(visited)
+
+
+def table(mapping):
+    """Arrays by name, side by side on a last axis."""
+    return np.stack(list(mapping.values()), axis=-1)

@@ -27,7 +27,7 @@ def test_a_run_fills_its_folder(finished):
     assert {path.name for path in finished.path.glob("[!.]*")} == set(expected.split())
     assert json.loads((finished.path / "run.json").read_text())["status"] == "done"
     assert ", ".join(finished.results.columns) == COLUMNS
-    assert len(finished.results) == 2 * (5 + 3) * 3 * 2  # protocols, parameters, methods, seeds
+    assert len(finished.results) == 2 * (5 + 3) * 5 * 2  # protocols, parameters, methods, seeds
     assert -1 <= finished.summary["network"]["harmonic"]["test_rank_correlation"] <= 1
 
 

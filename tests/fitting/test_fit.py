@@ -6,6 +6,7 @@ from scipy import optimize, stats
 
 import plain_numpy
 import qsteer
+from plain_numpy import table
 from qsteer import InputError, Status
 
 X = np.linspace(0, 10, 40)
@@ -18,10 +19,6 @@ def decay(x, a, b, c):
 
 def curves(*shape):
     return decay(X, 1, 3, 2.5) + np.random.default_rng(0).normal(0, 0.05, (*shape, len(X)))
-
-
-def table(mapping):
-    return np.stack(list(mapping.values()), axis=-1)
 
 
 @pytest.mark.parametrize(
@@ -61,11 +58,11 @@ def test_results_have_the_shape_of_y_and_no_curve_affects_another():
         np.testing.assert_allclose(table(result.stderr)[index], table(alone.stderr), rtol=1e-5)
 
 
-@given(st.integers(-15, 15), st.integers(-15, 15), st.sampled_from(["lsq", "ql"]))
-def test_units_do_not_change_the_answer(x_power, y_power, method):
+@given(st.integers(-15, 15), st.integers(-15, 15))
+def test_units_do_not_change_a_walk(x_power, y_power):
     x_unit, y_unit = 10.0**x_power, 10.0**y_power
-    scaled = qsteer.fit(DECAY, X * x_unit, curves() * y_unit, method=method)
-    expected = table(qsteer.fit(DECAY, X, curves(), method=method).params) * [
+    scaled = qsteer.fit(DECAY, X * x_unit, curves() * y_unit, method="ql")
+    expected = table(qsteer.fit(DECAY, X, curves(), method="ql").params) * [
         y_unit,
         y_unit,
         x_unit,

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import qsteer
+from plain_numpy import table
 from qsteer import Status
 
 X = np.linspace(0, 10, 64)
@@ -26,10 +27,6 @@ def curve(model, seed=0, noise=0.01):
     return clean + np.random.default_rng(seed).normal(0, noise, X.shape)
 
 
-def table(mapping):
-    return np.stack(list(mapping.values()), axis=-1)
-
-
 def assert_same(result, expected, units=1, rtol=1e-5):
     assert result.status == expected.status == Status.OK
     np.testing.assert_allclose(table(result.params), table(expected.params) * units, rtol=rtol)
@@ -40,9 +37,14 @@ def assert_same(result, expected, units=1, rtol=1e-5):
 @given(st.integers(-15, 15), st.integers(-15, 15), st.booleans())
 def test_units_do_not_change_the_answer(model, x_power, y_power, started):
     (truth, of_x, of_y), y = MODELS[model], curve(model)
-    units, expected = 10.0 ** (x_power * np.r_[of_x] + y_power * np.r_[of_y]), qsteer.fit(model, X, y)
+    units, expected = (
+        10.0 ** (x_power * np.r_[of_x] + y_power * np.r_[of_y]),
+        qsteer.fit(model, X, y),
+    )
     start = dict(zip(expected.params, 1.03 * units * truth, strict=True)) if started else None
-    assert_same(qsteer.fit(model, X * 10.0**x_power, y * 10.0**y_power, start=start), expected, units)
+    assert_same(
+        qsteer.fit(model, X * 10.0**x_power, y * 10.0**y_power, start=start), expected, units
+    )
 
 
 @given(models, st.integers(0, 1000))

@@ -43,7 +43,11 @@ BUILTINS = {
     "t1-ir": (B, [900, 0.9, 700], RECOVERY),
     "t1-ir-magnitude": (B, [900, 0.9, 700], np.abs(RECOVERY)),
     "tofts": ({"x": FINE, "ca": artery(FINE)}, [0.3, 0.25], tofts(FINE, 0.3, 0.25)),
-    "extended-tofts": ({"ca": artery(FINE), "x": FINE}, [0.1, 0.4, 0.05], tofts(FINE, 0.1, 0.4, 0.05)),
+    "extended-tofts": (
+        {"ca": artery(FINE), "x": FINE},
+        [0.1, 0.4, 0.05],
+        tofts(FINE, 0.1, 0.4, 0.05),
+    ),
     "prony-3": (
         X,
         [40, 0.3, 0.2, 0.1, 1.5, 0.4, 6],

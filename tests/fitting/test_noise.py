@@ -3,12 +3,9 @@ import pytest
 from scipy import optimize, stats
 
 import qsteer
+from plain_numpy import table
 
 X = np.linspace(0, 10, 60)
-
-
-def table(mapping):
-    return np.stack(list(mapping.values()), axis=-1)
 
 
 def coverage(result, truth):
@@ -25,7 +22,11 @@ def magnitudes(count, sigma):
 def test_a_robust_fit_matches_scipy(loss, width):
     y = 3 * np.exp(-X / 4) + 0.05 * np.random.default_rng(0).standard_t(2, len(X))
     peer = optimize.least_squares(
-        lambda p: (p[0] * np.exp(-X / p[1]) - y) / 0.05, [3, 4], loss=loss, f_scale=width, ftol=1e-15
+        lambda p: (p[0] * np.exp(-X / p[1]) - y) / 0.05,
+        [3, 4],
+        loss=loss,
+        f_scale=width,
+        ftol=1e-15,
     )
     result = qsteer.fit("t2", X, y, sigma=0.05, loss=loss)
     np.testing.assert_allclose(table(result.params), peer.x, rtol=1e-6)

@@ -44,5 +44,6 @@ def test_errors_at_the_truth_are_the_cramer_rao_bound(name, bound):
     board, truth = BoardSettings(model=name).board(), np.array([plain_numpy.TRUTHS[name]], float)
     y = board.model.values(board.x, truth)
     batch = Batch.sharing(board.x, y, board.low, board.high)
+    batch = batch._replace(noise=np.full((1, 1), 0.01 * np.abs(y).max()))
     errors = assess(board.model, batch, truth, np.ones(1, bool)).errors[0]
-    np.testing.assert_allclose(errors * 0.01 * np.abs(y).max(), bound, rtol=0.025)
+    np.testing.assert_allclose(errors, bound, rtol=0.025)

@@ -94,10 +94,14 @@ class Board:
     def rewards(
         self, theta: FloatArray, truth: FloatArray, y: FloatArray, global_weight: float
     ) -> FloatArray:
-        """The reward (n, 3^k) of each move from `theta`: R_g if `global_weight` is 1, else r."""
+        """The reward (n, 3^k) of each move from `theta`: R_g if `global_weight` is 1, else r.
+
+        `truth` is (n, k), or draws (n, r, k) over which to take the mean.
+        """
         axes = self.axes(theta)
         rewards = self.model.lattice_errors(self.x, axes, y)
-        offsets = (axes - truth[..., None]) * self.per_range[:, None]
+        truths = truth.reshape(len(theta), -1, self.k, 1)
+        offsets = (axes[:, None] - truths) * self.per_range[:, None]
         _errors_to_rewards(rewards, peak(y), offsets, global_weight)
         return rewards
 
@@ -142,12 +146,16 @@ def _squared_distances(offsets: FloatArray, distances: FloatArray) -> None:
 def _errors_to_rewards(
     errors: FloatArray, peaks: FloatArray, offsets: FloatArray, global_weight: float
 ) -> None:
-    distances, per_parameter = np.empty(errors.shape[1]), 1.0 / offsets.shape[1]
+    squared, distances = np.empty(errors.shape[1]), np.empty(errors.shape[1])
+    per_draw = 1.0 / offsets.shape[1] / math.sqrt(offsets.shape[2])
     for index in range(len(errors)):
-        _squared_distances(offsets[index], distances)
+        distances.fill(0.0)
+        for draw in range(offsets.shape[1]):
+            _squared_distances(offsets[index, draw], squared)
+            for move in range(len(squared)):
+                distances[move] += math.sqrt(squared[move])
         row, per_peak = errors[index], 1.0 / peaks[index]
         for move in range(len(row)):
-            visible = data_reward(row[move] * per_peak)
-            hidden = 1.0 - math.sqrt(distances[move] * per_parameter)
+            visible, hidden = data_reward(row[move] * per_peak), 1.0 - distances[move] * per_draw
             global_reward = PARAMETER_WEIGHT * hidden + DATA_WEIGHT * visible
             row[move] = immediate_reward(global_reward, visible, global_weight)

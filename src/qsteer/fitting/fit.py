@@ -44,15 +44,15 @@ def fit(
         model: A built-in's name, a formula, or a function f(x, a, b, ...).
         x: (m,), y's shape, or a dict of named predictors.
         y: Points that are NaN are left out.
-        bounds: (low, high) by parameter. `dqmp` needs them all.
+        bounds: (low, high) by parameter. `posterior` and `dqmp` need them all.
         start: Values to start from. Parameters without one are sought globally.
         fixed: Values of parameters that are not fitted.
         sigma: The noise's standard deviation, where known: one, or one per point, curve or both.
-        method: "lsq", or the paper's walks from its answer, "ql" and "dqmp".
+        method: "lsq", "posterior", or a walk from lsq's answer: "ql", "dqmp" or "dqmp-posterior".
         loss: For `lsq`: "squares", or "huber" or "cauchy" for curves with outliers.
         noise: "gaussian", or "rician" for magnitude MRI.
-        prior: For `posterior`.
-        seed: For the samples and training of `dqmp`'s network.
+        prior: For `posterior`: "learned", or "uniform" or "log-uniform" for all or by parameter.
+        seed: For the posterior's draws, and the samples and training of `dqmp`'s network.
         walk: `lookahead`, `max_steps` and `shrinks`, for the walks.
         workers: Threads, or actors on a cluster; 0 is one per core. Results do not depend on it.
         address: A Ray cluster to send the curves to. Without one, Ray is not started.
@@ -66,8 +66,8 @@ def fit(
         raise InputError(f"The dtype must be float64 or float32, not {dtype!r}.")
     if loss != "squares" and (noise, method) != ("gaussian", "lsq"):
         raise InputError(f"The loss {loss} goes only with Gaussian noise and the method lsq.")
-    if prior != "uniform" and method != "posterior":
-        raise InputError("A prior is of use only to the method posterior.")
+    if prior != "uniform" and "posterior" not in method:
+        raise InputError("A prior is of use only to the methods posterior and dqmp-posterior.")
     kind = losses.RICIAN if noise == "rician" else getattr(losses, loss.upper())
     problem = checked_problem(model, x, y, bounds or {}, start or {}, fixed or {}, sigma, kind)
     if address:
@@ -89,7 +89,7 @@ def fit(
         return FitResult(problem, method, at_level(0.95), at_level)
     from qsteer.fitting import walks
 
-    walker = walks.walker(problem, method, walk or {}, int(seed))
+    walker = walks.walker(problem, method, walk or {}, prior, int(seed))
     return FitResult(problem, method, run(walker, cost=walks.COST))
 
 

@@ -5,6 +5,7 @@ METHODS = {
     "posterior": "the posterior mean, with credible intervals, under a prior between the bounds",
     "ql": "the paper's Q-learning walk on the mean absolute error, from lsq's answer",
     "dqmp": "the same walk, also guided by a reward network that is trained for the model",
+    "dqmp-posterior": "the same walk, guided by the posterior in place of a network",
 }
 LOSSES = {
     "squares": "the sum of squared residuals",

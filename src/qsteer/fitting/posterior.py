@@ -51,10 +51,13 @@ def checked_prior(problem: Problem, prior: str | Mapping[str, str], seed: int) -
         raise InputError("These curves have no point to spare for their noise, so give sigma.")
     logarithmic = np.array([name == "log-uniform" for name in names]) & free.any(axis=0)
     for j in np.flatnonzero(logarithmic & ((low <= 0) & free).any(axis=0)):
-        raise InputError(f"A log-uniform prior needs a low bound above 0 for {model.parameters[j]}.")
+        raise InputError(
+            f"A log-uniform prior needs a low bound above 0 for {model.parameters[j]}."
+        )
     if prior != "learned":
         return Prior.even(logarithmic)
-    return _learned(problem, Prior.even(~((low <= 0) | (high < _WIDE * low)).any(axis=0)), seed)
+    wide = np.logical_not(((low <= 0) | (high < _WIDE * low)).any(axis=0))
+    return _learned(problem, Prior.even(wide), seed)
 
 
 def _learned(problem: Problem, even: Prior, seed: int) -> Prior:
@@ -73,6 +76,8 @@ def _learned(problem: Problem, even: Prior, seed: int) -> Prior:
                 f"Learning a prior takes at least {_FEWEST_CURVES} curves that the model explains, "
                 f"and there are {usable.sum()}. Use the uniform prior."
             )
-        return prior.unit(found.summaries.resampled, batch.low[:, None], batch.high[:, None])[usable]
+        return prior.unit(found.summaries.resampled, batch.low[:, None], batch.high[:, None])[
+            usable
+        ]
 
     return learn_prior(even, draw, rng)

@@ -45,8 +45,8 @@ class Problem:
         return Problem(self.model, (len(y),), x, y, sigma, low, high, start, self.loss)
 
     def require_bounds(self, reason: str) -> None:
-        open_ended = (np.isinf(self.low) | np.isinf(self.high)).any(axis=0)
-        if names := [name for name, bad in zip(self.model.parameters, open_ended, strict=True) if bad]:
+        open_ended = np.flatnonzero((np.isinf(self.low) | np.isinf(self.high)).any(axis=0))
+        if names := [self.model.parameters[j] for j in open_ended]:
             raise InputError(
                 f"The method {reason}, so it needs finite bounds for {', '.join(names)}. "
                 "Give them, or use lsq."

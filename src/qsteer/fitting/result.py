@@ -27,13 +27,20 @@ class FitResult:
     Attributes:
         params: The estimates by name; NaN for a curve that has none.
         stderr: Their linearised standard errors. 0 if fixed, infinite if the data cannot tell.
+            For the posterior, its standard deviations.
         rss: The sum of squared residuals, each divided by its sigma if that was given.
         r2: The share of the curve's variation that the fit explains.
         status: A `Status` for each curve.
         model: Its `name`, `formula`, `parameters`, `predictors` and `units`.
     """
 
-    def __init__(self, problem: Problem, method: str, estimates: Estimates, at_level: Callable[[float], Estimates] | None = None) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        method: str,
+        estimates: Estimates,
+        at_level: Callable[[float], Estimates] | None = None,
+    ) -> None:
         self._at_level = at_level
         self._problem, self._estimates = problem, estimates
         self.model, self.method, self.theta = problem.model, method, estimates.theta
@@ -64,7 +71,11 @@ class FitResult:
         return {Status(status): int(count) for status, count in enumerate(counts) if count}
 
     def interval(self, level: float = 0.95) -> dict[str, tuple[FloatArray, FloatArray]]:
-        """Each parameter's confidence interval, (low, high), cut off at its bounds."""
+        """Each parameter's confidence interval, (low, high), cut off at its bounds.
+
+        For the posterior it is the credible interval with equal tails. Any level but 0.95 samples
+        the posterior again, with the same draws.
+        """
         if not 0 < level < 1:
             raise InputError(f"The level must lie between 0 and 1, as 0.95 does, not {level}.")
         low, high = map(self._by_name, self._interval(level))

@@ -3,7 +3,7 @@
 import logging
 import math
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from qsteer.agents.board_walk import WalkSettings, walk
+from qsteer.agents.board_walk import HiddenReward, WalkSettings, walk
+from qsteer.agents.posterior_reward import DRAWS, posterior_guide
 from qsteer.agents.reward_settings import NetworkSettings
 from qsteer.arrays import FloatArray, IntArray
 from qsteer.cache import cache_entry
@@ -21,15 +22,22 @@ from qsteer.envs.board_samples import Noise, draw_truths
 from qsteer.errors import InputError
 from qsteer.fitting.chunks import Method
 from qsteer.fitting.estimates import Estimates
+from qsteer.fitting.posterior import checked_prior
 from qsteer.fitting.problem import Problem
 from qsteer.fitting.reward_pipeline import SampleSet, Training, train_networks
 from qsteer.platform.workers import Workers
+from qsteer.solver.batch import Batch
 from qsteer.solver.least_squares import assess, least_squares
 from qsteer.solver.losses import SQUARES
+from qsteer.solver.posterior.inference import posteriors
+from qsteer.solver.posterior.prior import Prior
 
 log = logging.getLogger(__name__)
 
-COST = 2
+# Makes the hidden reward for some curves of a batch, given their board and their points on it.
+Guides = Callable[[Board, Batch, FloatArray], HiddenReward]
+
+COST = 4
 # The walks minimise absolute errors, which under Gaussian noise spreads estimates this much more.
 _ABSOLUTE_ERROR_SPREAD = math.sqrt(math.pi / 2)
 _SAMPLES = 100_000
@@ -39,23 +47,54 @@ _NETWORK = NetworkSettings(epochs=4, learning_rate=3e-3)
 _NETWORK_POINTS = 200
 
 
-def walker(problem: Problem, method: str, settings: Mapping[str, Any], seed: int) -> Method:
+def walker(
+    problem: Problem, method: str, settings: Mapping[str, Any], prior: Any, seed: int
+) -> Method:
     """The method for these curves. For dqmp this trains a network, unless one is cached."""
     board, checked = _checked_board(problem, method), WalkSettings.checked(settings)
-    network = None
+    guides: Guides | None = None
     if method == "dqmp":
         from qsteer.agents.reward_network import load_network  # late, since it loads torch
 
-        network = load_network(_trained_network(replace(board, x=board.x[:, _shown(board)]), seed))[
-            0
-        ]
-    return partial(_by_walking, board, checked, network)
+        problem.require_bounds("dqmp learns from curves drawn between the bounds")
+        draw_truths(board, np.random.default_rng(0), 1)
+        thinned = replace(board, x=board.x[:, _shown(board)])
+        guides = partial(_by_network, load_network(_trained_network(thinned, seed))[0], board)
+    elif method == "dqmp-posterior":
+        guides = partial(_by_posterior, checked_prior(problem, prior, seed), seed)
+    return partial(_by_walking, board, checked, guides)
 
 
-def _by_walking(board: Board, settings: WalkSettings, network: Any, problem: Problem) -> Estimates:
+def _by_network(
+    network: Any, whole: Board, board: Board, batch: Batch, y: FloatArray
+) -> HiddenReward:
+    shown = _shown(whole)
+    guide: HiddenReward = network.guide(replace(whole, x=whole.x[:, shown]), batch.y[:, shown])
+    return guide
+
+
+def _by_posterior(
+    prior: Prior, seed: int, board: Board, batch: Batch, y: FloatArray
+) -> HiddenReward:
+    found = posteriors(board.model, batch, prior, seed, resampled=DRAWS)
+    return posterior_guide(board, y, found.summaries.resampled)
+
+
+def _by_walking(
+    board: Board, settings: WalkSettings, guides: Guides | None, problem: Problem
+) -> Estimates:
     batch = problem.batch()
+    batch = batch._replace(y=np.where(np.isfinite(batch.y), batch.y, np.nan))
     first = least_squares(board.model, batch, problem.start)
-    theta = _walk_from(board, batch.y, first.theta, network, settings)
+    theta, fitted = first.theta, np.flatnonzero(np.isfinite(first.theta).all(axis=1))
+    # Curves that miss the same points walk together, on a board without those.
+    patterns, pattern_of = np.unique(~np.isnan(batch.y[fitted]), axis=0, return_inverse=True)
+    for index, present in enumerate(patterns):
+        rows, part = fitted[pattern_of == index], replace(board, x=board.x[:, present])
+        y = np.ascontiguousarray(batch.y[rows][:, present])
+        guide = guides(part, batch.part(rows), y) if guides else None
+        floor = None if guides else _floor(part, y, theta[rows])
+        theta[rows] = walk(part, y, theta[rows], settings, guide, floor).theta
     fits = assess(board.model, batch, theta, first.converged)
     fits.errors[:] *= _ABSOLUTE_ERROR_SPREAD
     return Estimates.of(fits, batch, batch.noise)
@@ -75,41 +114,7 @@ def _checked_board(problem: Problem, method: str) -> Board:
     if problem.loss != SQUARES:
         raise InputError(f"{method} knows only Gaussian noise. Use lsq or posterior.")
     x = problem.part(slice(1)).batch().x.reshape(len(model.predictors), -1)
-    board = Board(model, x, problem.low[0], problem.high[0])
-    unbounded = [
-        name
-        for name, size in zip(model.parameters, board.high - board.low, strict=True)
-        if size == np.inf
-    ]
-    if method == "dqmp":
-        if unbounded:
-            raise InputError(
-                "dqmp learns from curves drawn between the bounds, so it needs finite bounds for "
-                f"{', '.join(unbounded)}. Give them, or use lsq or ql."
-            )
-        draw_truths(board, np.random.default_rng(0), 1)
-    return board
-
-
-def _walk_from(
-    board: Board, y: FloatArray, start: FloatArray, network: Any, settings: WalkSettings
-) -> FloatArray:
-    """Where the walks end, (n, k). A curve without a start stays without an answer."""
-    shown = _shown(board)
-    thinned = replace(board, x=board.x[:, shown])
-    fitted, theta = np.flatnonzero(np.isfinite(start).all(axis=1)), start.copy()
-    y = np.where(np.isfinite(y), y, np.nan)
-    patterns, pattern_of = np.unique(~np.isnan(y[fitted]), axis=0, return_inverse=True)
-    for index, present in enumerate(patterns):
-        rows = fitted[pattern_of == index]
-        part, curves = (
-            replace(board, x=board.x[:, present]),
-            np.ascontiguousarray(y[rows][:, present]),
-        )
-        guide = network.guide(thinned, y[rows][:, shown]) if network else None
-        floor = None if network else _floor(part, curves, start[rows])
-        theta[rows] = walk(part, curves, start[rows], settings, guide, floor).theta
-    return theta
+    return Board(model, x, problem.low[0], problem.high[0])
 
 
 def _floor(board: Board, y: FloatArray, theta: FloatArray) -> FloatArray:

@@ -31,6 +31,8 @@ from qsteer.solver.status import Status
 _INVOLVED = 1e-6
 # A parameter is idle if no change in it moves the curve by this share, as its derivative promises.
 _FAINT = 1e-8
+# An error this many times its parameter is believed only where the model stays linear that far.
+_WILD = 30.0
 
 
 @outer
@@ -62,6 +64,7 @@ def assess_rows(
         noise = where(points > rank, math.sqrt(spread / (points - rank)), np.inf)
         if batch.loss == RICIAN or (batch.known_noise and batch.loss == SQUARES):
             noise = where(batch.known_noise | (points > rank), 1.0, noise)
+        _unbound_wild(jacobian, curves, theta, errors, noise, lengths, scratch, spare, weights)
         status = repeated(Status.OK.value)
         for j in range(k):
             free, unknown = curves.low[j] < curves.high[j], ~(errors[j] < np.inf)
@@ -147,6 +150,33 @@ def _drop_idle(
         idle &= ~(abs(dot(spare[1 + j], row) / dot(row, row) - 1.0) < 0.5)
         for i in range(len(row)):
             row[i] = where(idle, 0.0, row[i])
+
+
+@inner
+def _unbound_wild(
+    jacobian: Kernel,
+    curves: Curves,
+    theta: LaneArray,
+    errors: LaneArray,
+    noise: Lanes,
+    lengths: LaneArray,
+    moved: LaneArray,
+    spare: LaneArray,
+    weights: LaneArray,
+) -> None:
+    """Makes the errors infinite of parameters that have run off along a valley with no end."""
+    suspect = noise < 0.0
+    for j in range(len(theta)):
+        error, size = errors[j] * noise, abs(theta[j])
+        wild = (error > _WILD * size) & (error < np.inf) & (size > 0.0)
+        moved[j] = theta[j] + where(wild, math.copysign(0.1 * error, theta[j]), 0.0)
+        suspect |= wild
+    if any_lane(suspect):
+        linearise(jacobian, curves, moved, spare, weights)
+        for j in range(len(theta)):
+            change = dot(spare[1 + j], spare[1 + j]) / (lengths[j] * lengths[j])
+            bent = (moved[j] != theta[j]) & ~((change > 0.25) & (change < 4.0))
+            errors[j] = where(bent, np.inf, errors[j])
 
 
 @inner

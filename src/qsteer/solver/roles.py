@@ -55,9 +55,7 @@ class _Probe:
     def rows(self, theta: FloatArray, x: FloatArray | None = None) -> FloatArray:
         return self.model.evaluate("jacobian", (self.x if x is None else x).reshape(1, -1), theta)
 
-    def moved(
-        self, columns: Any, factor: float = 1.0, shift: float = 0.0
-    ) -> FloatArray:
+    def moved(self, columns: Any, factor: float = 1.0, shift: float = 0.0) -> FloatArray:
         theta = self.theta.copy()
         theta[:, columns] = theta[:, columns] * factor + shift
         return self.rows(theta)

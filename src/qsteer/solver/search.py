@@ -81,7 +81,7 @@ class _Search:
         return [term for term, count in counted if 0 < count < len(self.spread)]
 
     def _build_up(self, rows: IntArray) -> None:
-        """No table covers many terms at once, so a small one starts and then each is sought alone."""
+        """No table covers many terms at once, so after a small one each is sought alone."""
         self._descend(rows, self.starts(self.space, rows, -1, 2), _FIRST_EVALUATIONS)
         self._sweep(self._in_doubt(rows), self._term_alone)
         if len(rows := rows[~self.fits.converged[rows]]):
@@ -94,7 +94,9 @@ class _Search:
             theta, low, high = fits.theta[rows], rows_of(batch.low, rows), rows_of(batch.high, rows)
             stopped = (((theta == low) | (theta == high)) & (low < high))[:, term.size].any(axis=1)
             weak = rows[stopped | is_weak(term, self.roles, theta, fits.errors[rows])]
-            if len(weak) and (starts := [*split_starts(term, self.terms, self.roles, fits.theta[weak])]):
+            if len(weak) and (
+                starts := [*split_starts(term, self.terms, self.roles, fits.theta[weak])]
+            ):
                 self._descend(weak, np.stack(starts, axis=1))
 
     def _nearby(self, rows: IntArray) -> FloatArray:

@@ -19,10 +19,12 @@ _SPLITS = (((0, 0.5), (0, 1.2)), ((-0.6, 0.6), (0.3, 1.0)), ((0.6, 0.6), (-0.3, 
 
 def is_weak(term: Term, roles: Roles, theta: FloatArray, errors: FloatArray) -> BoolArray:
     size = term.size & roles.linear
-    return ~(errors[:, size] < _WEAK * np.abs(theta[:, size])).all(axis=1)
+    return np.logical_not((errors[:, size] < _WEAK * np.abs(theta[:, size])).all(axis=1))
 
 
-def split_starts(term: Term, terms: list[Term], roles: Roles, theta: FloatArray) -> Iterator[FloatArray]:
+def split_starts(
+    term: Term, terms: list[Term], roles: Roles, theta: FloatArray
+) -> Iterator[FloatArray]:
     """Copies of `theta` (n, k) in which `term` has joined each of the terms that are like it."""
     for other in terms:
         if not are_alike(term, other, roles):

@@ -22,5 +22,5 @@ _ADVICE = {
     Status.UNIDENTIFIABLE: "The data cannot separate some parameters. Fix one of them.",
     Status.NOT_CONVERGED: "The fit diverged or stalled. Give bounds, a start or a simpler model.",
     Status.NO_DATA: "The curve has fewer usable points than the model has free parameters.",
-    Status.UNEXPLAINED: "Nothing inside the bounds explains the curve. Check model, bounds and sigma.",
+    Status.UNEXPLAINED: "No fit inside the bounds explains it. Check model, bounds and sigma.",
 }

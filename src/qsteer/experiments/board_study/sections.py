@@ -56,7 +56,11 @@ class Scores:
             method = self.methods[0]
             errors = (f"{self.error(model, method)} on {model}" for model in self.models)
             return f"{method.upper()}'s error, in widths of the bounds, is {', '.join(errors)}."
-        method, verdicts = min(self.rivals, key=METHODS.index), dict[str, list[str]]()
+        shown = [method for method in ("dqmp", "posterior") if method in self.rivals]
+        return " ".join(map(self._verdict, shown or self.rivals[:1]))
+
+    def _verdict(self, method: str) -> str:
+        verdicts = dict[str, list[str]]()
         for model in self.models:
             ratio = self.ratio(model, method)
             verdict = (
@@ -80,7 +84,7 @@ class Scores:
             axes, (self.error, self.ratio), (self.methods, self.rivals), strict=False
         ):
             for index, method in enumerate(methods):
-                at = np.arange(len(self.models)) + 0.2 * (index - (len(methods) - 1) / 2)
+                at = np.arange(len(self.models)) + 0.16 * (index - (len(methods) - 1) / 2)
                 plot_estimates(
                     panel,
                     at.tolist(),
@@ -157,7 +161,7 @@ def curves_section(trials: Sequence[Trial], folder: RunFolder, methods: Sequence
         arrays, x = trial.read(folder), trial.board.x
         order = np.argsort(x)
         panel.plot(x, arrays["y"], ".", color=GREY, markersize=3, label="noisy curve")
-        for method, dashes in zip(methods, ("-", "--", ":"), strict=False):
+        for method, dashes in zip(methods, ("-", "--", ":", "-.", ":"), strict=False):
             fitted = trial.board.model.values(x[order], arrays[method][0])
             panel.plot(x[order], fitted, dashes, **look(method, marker=None))
         panel.set(xlabel="x", ylabel="y", title=trial.model)

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from qsteer.agents.board_walk import WalkSettings, walk
+from qsteer.agents.posterior_reward import DRAWS, posterior_guide
 from qsteer.agents.reward_settings import NetworkSettings
 from qsteer.arrays import FloatArray
 from qsteer.envs.board import Board, peak
@@ -22,15 +23,17 @@ from qsteer.platform.workers import Workers
 from qsteer.settings import choices
 from qsteer.solver.batch import Batch
 from qsteer.solver.least_squares import assess, least_squares
+from qsteer.solver.posterior.inference import posteriors
+from qsteer.solver.posterior.prior import Prior
 
-METHODS = ("dqmp", "ql", "lsm")
+METHODS = ("dqmp", "ql", "lsm", "posterior", "dqmp-posterior")
 
 
 class StudySettings(RunSettings):
     seeds: int = Field(5, ge=1)
     """Repeats with new curves and noise. They share one network for each model."""
     methods: Annotated[tuple[str, ...], choices("method", METHODS)] = METHODS
-    """Which of dqmp, ql and lsm to compare."""
+    """Which of dqmp, ql, lsm, posterior and dqmp-posterior to compare."""
     samples: int = Field(100_000, ge=100)
     """Samples for each model's reward network, split 80/10/10."""
     noise: float = Field(0.01, gt=0)
@@ -104,17 +107,25 @@ def _run_trial(trial: Trial, settings: StudySettings, folder: RunFolder) -> None
     batch, everywhere = Batch.sharing(board.x, y, board.low, board.high), np.ones(len(y), bool)
     for method in settings.methods:
         arrays[f"{method}_r2"] = assess(board.model, batch, arrays[method], everywhere).r2
-    unit_errors = assess(board.model, batch, truth, everywhere).errors
-    crlb = unit_errors * settings.noise * peak(clean)[:, None]
+    known = batch._replace(noise=settings.noise * peak(clean)[:, None])
+    crlb = assess(board.model, known, truth, everywhere).errors
     write_arrays(trial.path(folder), arrays | {"truth": truth, "crlb": crlb, "y": y[0]})
 
 
 def fit_by_each_method(
     board: Board, y: FloatArray, settings: StudySettings, network: Path
 ) -> dict[str, FloatArray]:
-    """Each method's estimates (n, k). They see the curves and the bounds, never the truth."""
-    lsm = least_squares(board.model, Batch.sharing(board.x, y, board.low, board.high)).theta
+    """Each method's estimates (n, k). They see the curves and the bounds, never the truth or σ."""
+    batch = Batch.sharing(board.x, y, board.low, board.high, known_noise=False)
+    lsm = least_squares(board.model, batch).theta
     estimates = {"lsm": lsm}
+    if {"posterior", "dqmp-posterior"} & set(settings.methods):
+        prior = Prior.even(np.zeros(board.k, bool))
+        found = posteriors(board.model, batch, prior, settings.seed, resampled=DRAWS).summaries
+        estimates["posterior"] = found.mean
+        if "dqmp-posterior" in settings.methods:
+            guide = posterior_guide(board, y, found.resampled)
+            estimates["dqmp-posterior"] = walk(board, y, lsm, settings.walk, guide).theta
     if "ql" in settings.methods:
         estimates["ql"] = walk(board, y, lsm, settings.walk).theta
     if "dqmp" in settings.methods:

@@ -54,7 +54,7 @@ def report(settings: DqmpSettings, folder: RunFolder, results: pd.DataFrame) -> 
     ]
     lead = next(iter(scores))
     return Report(
-        "DQMP, QL and least squares on simulated curves",
+        "DQMP, the posterior and their baselines on simulated curves",
         f"{_PROTOCOLS[lead][0]}, {scores[lead].finding()}",
         sections,
         {name: score.headlines() for name, score in scores.items()}
@@ -78,12 +78,13 @@ def _spreads(settings: DqmpSettings, results: pd.DataFrame) -> Section:
             row = {"model": model, "parameter": name, "truth": truth, "bound": bound}
             panel.plot([at - 0.4, at + 0.4], [bound * percent] * 2, "k", label="Cramér–Rao bound")
             for index, method in enumerate(settings.methods):
-                spreads, beside = cases[cases["method"] == method]["sd"], at + 0.25 * (index - 1)
+                spreads = cases[cases["method"] == method]["sd"]
+                beside = at + 0.8 * ((index + 0.5) / len(settings.methods) - 0.5)
                 plot_estimates(
                     panel, [beside], [positive_interval(spreads * percent)], **look(method)
                 )
                 row[method.upper()] = positive_interval(spreads)
-                if paper:
+                if hasattr(paper, method):
                     row[label := f"{method.upper()}, paper"] = spread = float(
                         getattr(paper, method)
                     )
@@ -96,7 +97,7 @@ def _spreads(settings: DqmpSettings, results: pd.DataFrame) -> Section:
     text = (
         "Standard deviations of the estimates at the fixed truth. No unbiased method spreads less "
         "than the Cramér–Rao bound. Ours fall below it only where the bounds on the parameters, or "
-        "the network's pull towards their middle, bias them. Where no bound is drawn, the curve "
+        "a prior's pull towards their middle, bias them. Where no bound is drawn, the curve "
         "does not determine the parameter."
     )
     return Section("Our spreads, the paper's and the bound", text, figure, pd.DataFrame(rows))

@@ -29,7 +29,7 @@ def report(settings: ImagingSettings, folder: RunFolder, results: pd.DataFrame) 
         _maps(trial, settings, folder, results) for trial in trials if trial.seed == settings.seed
     ]
     return Report(
-        "DQMP, QL and least squares on simulated images",
+        "DQMP, the posterior and their baselines on simulated images",
         f"On the paper's images, {scores.finding()}",
         [
             scores.section("Errors", text),

@@ -15,7 +15,16 @@ from qsteer.models.lanes import LaneArray, Lanes, Mask, any_lane, repeated, wher
 from qsteer.models.vector_math import exp, log
 from qsteer.solver.linearisation import weigh_residuals
 from qsteer.solver.losses import SQUARES
-from qsteer.solver.posterior.bench import FLOOR, GUESS, POINTS, Bench, factorise, gain, set_theta, weigh_by
+from qsteer.solver.posterior.bench import (
+    FLOOR,
+    GUESS,
+    POINTS,
+    Bench,
+    factorise,
+    gain,
+    set_theta,
+    weigh_by,
+)
 from qsteer.solver.posterior.plan import Plan
 from qsteer.solver.posterior.prior import Prior, density
 

@@ -20,7 +20,7 @@ def learn_prior(
 ) -> Prior:
     """Improves `prior` by expectation–maximisation.
 
-    `draw` gives the unit coordinates (n, r, k) of r draws from each curve's posterior under a prior.
+    `draw` gives r draws (n, r, k) in unit coordinates from each curve's posterior under a prior.
     """
     for _ in range(_ROUNDS):
         draws = draw(prior)

@@ -73,7 +73,10 @@ def draw_component(
     size, k, kept, tried = len(plan.order), len(moved), 0, 0
     target, moves = by_lane(out), by_lane(moved)
     while kept < len(out) * WIDTH and tried < 64 * len(out) * WIDTH:
-        numbers, inside = plan.draws[(first + tried // WIDTH) % len(plan.draws)], repeated(0.0) == 0.0
+        numbers, inside = (
+            plan.draws[(first + tried // WIDTH) % len(plan.draws)],
+            repeated(0.0) == 0.0,
+        )
         for a in range(size - 1, -1, -1):
             total = gathered(numbers[a]) if a >= plan.inner else repeated(0.0)
             for later in range(a + 1, size):

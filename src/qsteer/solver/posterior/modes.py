@@ -66,7 +66,9 @@ def _twins(model: Model, batch: Batch, best: Fits) -> FloatArray:
 
 def _packed(points: FloatArray, most: int) -> FloatArray:
     """The first `most` of each curve's points (n, r, k) that have no NaN, then any others."""
-    missing = np.isnan(points).any(axis=2)
+    missing = np.isnan(points.sum(axis=2))
     order = np.argsort(missing, axis=1, kind="stable")
     count = min(max((~missing).sum(axis=1).max(), 1), most)
-    return np.take_along_axis(np.where(missing[..., None], np.nan, points), order[:, :count, None], 1)
+    return np.take_along_axis(
+        np.where(missing[..., None], np.nan, points), order[:, :count, None], 1
+    )

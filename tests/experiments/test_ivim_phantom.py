@@ -1,0 +1,35 @@
+import shutil
+
+import pytest
+
+import qsteer
+from qsteer import InputError
+
+SMALL = {"seeds": 1, "draws": 40, "snr": [30]}
+
+
+def test_the_learned_prior_ranks_first_among_osipis_algorithms(
+    reference_data, tmp_path, without_ray
+):
+    run = qsteer.run("ivim-phantom", tmp_path, data=reference_data / "fitting/osipi-ivim", **SMALL)
+    ranked = list(run.summary["snr_30"])
+    assert (len(ranked), ranked[0]) == (19 + 4, "posterior-learned")
+    liver = run.results.query("method == 'OJ_GU_seg' and tissue == 'Liver'")
+    assert liver.set_index("parameter")["truth"].to_dict() == {"f": 0.11, "Dp": 0.1, "D": 0.0015}
+
+
+def test_it_runs_without_data(tmp_path, without_ray):
+    scores = qsteer.run("ivim-phantom", tmp_path, methods=["lsq", "posterior-log"], **SMALL).summary
+    assert scores["snr_30"]["posterior-log"]["mean"] < scores["snr_30"]["lsq"]["mean"]
+
+
+def test_an_incomplete_folder_or_an_unpublished_ratio_is_refused(reference_data, tmp_path):
+    folder = reference_data / "fitting/osipi-ivim"
+    with pytest.raises(InputError, match="no results at snr 20"):
+        qsteer.run("ivim-phantom", tmp_path / "run", data=folder, snr=[20])
+    with pytest.raises(InputError, match=r"reference_output\.csv"):
+        qsteer.run("ivim-phantom", tmp_path / "run", data=tmp_path)
+    shutil.copy(folder / "reference_output.csv", tmp_path)
+    with pytest.raises(InputError, match=r"generic\.json"):
+        qsteer.run("ivim-phantom", tmp_path / "run", data=tmp_path)
+    assert not (tmp_path / "run").exists()
