@@ -23,6 +23,7 @@ class Search:
 _ASHA = {"reduction_factor": 3}
 
 SEARCHES = {
+    "steer": Search("One model decides what to start, pause and resume", "steer.SteerSearch"),
     "roa": Search("The paper's method: a Q-table per hyperparameter", "roa.ROASearch"),
     "grid": Search("An even grid that fills the budget", "baselines.GridSearch"),
     "random": Search("Tune's random sampling", "baselines.RandomSearch"),
@@ -44,7 +45,7 @@ def make_search(method: str, **options: Any) -> "BudgetedSearch":
 
 
 def tune_config(
-    method: str,
+    method: str = "steer",
     *,
     metric: str | None = None,
     mode: str | None = None,

@@ -8,14 +8,18 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 from ray import cloudpickle
 from ray.tune.schedulers import TrialScheduler
 from ray.tune.search import Searcher
 
+from qsteer.agents.tuning.candidates import Candidates
+from qsteer.agents.tuning.history import Past, best_points, placed
 from qsteer.agents.tuning.ledger import Entry, State
 from qsteer.agents.tuning.space import Space
 from qsteer.arrays import FloatArray
 from qsteer.errors import InputError
+from qsteer.formats.search_history import read_history
 from qsteer.formats.versions import check_version
 
 FORMAT_VERSION = 1
@@ -45,6 +49,8 @@ class BudgetedSearch(Searcher):
         max_epochs: the epochs after which a configuration is fully trained.
         budget_epochs: the epochs of all trials together. Without it, `num_samples` ends the search.
         points_to_evaluate: configurations to try first. Values that they leave out are drawn.
+        history: earlier searches over the same space: Tune experiment folders, CSV or Parquet
+            files, DataFrames or `ResultGrid`s. Most methods start from their best configurations.
         candidates: the only configurations that may be tried, each at most once.
         seed: all randomness follows from it.
     """
@@ -59,13 +65,15 @@ class BudgetedSearch(Searcher):
         max_epochs: int | None = None,
         budget_epochs: int | None = None,
         points_to_evaluate: Sequence[Config] | None = None,
-        candidates: Sequence[Config] | FloatArray | None = None,
+        history: Any = None,
+        candidates: Sequence[Config] | Candidates | None = None,
         seed: int | None = 0,
     ) -> None:
         _check(metric, mode, max_epochs, budget_epochs, seed)
         super().__init__(metric, mode)
         self.max_epochs, self.budget_epochs, self.seed = max_epochs, budget_epochs, seed
         self._points = _configs(points_to_evaluate, "points_to_evaluate")
+        self._history = read_history(history, metric, mode) if metric and mode else history
         self._candidates = candidates
         self.max_concurrent: int | None = None
         self.slots: Slots | None = None
@@ -73,6 +81,10 @@ class BudgetedSearch(Searcher):
 
     def _begin(self) -> None:
         """Sets the method up, once the space is known."""
+
+    def _remember(self, history: list[Past]) -> None:
+        """Takes note of the earlier searches, if there are any."""
+        self._waiting += [self.space.values(point) for point in best_points(history)]
 
     def _propose(self) -> FloatArray | None:
         """The next configuration, or None if there is none left."""
@@ -110,6 +122,8 @@ class BudgetedSearch(Searcher):
                     f"The search has {name}={ours!r} and the TuneConfig {theirs!r}. Give only one."
                 )
         self._metric, self._mode = self._metric or metric, self._mode or mode
+        if isinstance(stop := spec.get("stop"), dict) and "training_iteration" in stop:
+            self.max_epochs = min(self.max_epochs or math.inf, stop["training_iteration"])
         self.space = Space(config, self.blind)
         self.rng = np.random.default_rng(self.seed)
         self.entries, self.slots, self.spent = {}, None, 0
@@ -117,23 +131,18 @@ class BudgetedSearch(Searcher):
         self.may_start, self.over, self._idle = True, False, False
         self._waiting = [self.space.given(each, "points_to_evaluate") for each in self._points]
         self._given: dict[str, Any] = {}
-        self.pool = None if self._candidates is None else self._points_of(self._candidates)
-        if self.pool is not None:
-            self.pool_features = self.space.features(self.pool)
-            self.untried = np.ones(len(self.pool), bool)
+        self.pool = self._pool()
+        self.untried = np.ones(len(self.pool or ()), bool)
         self._begin()
+        if searches := read_history(self._history, self.metric, self.mode):
+            self._remember([placed(search, self.space) for search in searches])
         return True
 
-    def _points_of(self, candidates: Sequence[Config] | FloatArray) -> FloatArray:
-        if isinstance(candidates, np.ndarray):
-            return candidates
-        given = [
-            self.space.given(each, "candidates") for each in _configs(candidates, "candidates")
-        ]
-        points = np.array([self.space.point(values) for values in given])
-        if not given or np.isnan(points).any():
-            raise InputError("Give candidates that each have a value for every hyperparameter.")
-        return points
+    def _pool(self) -> Candidates | None:
+        if self._candidates is None or isinstance(self._candidates, Candidates):
+            return self._candidates
+        configs = map(self.space.flat, _configs(self._candidates, "candidates"))
+        return Candidates(self.space, pd.DataFrame(list(configs), dtype=object))
 
     def set_max_concurrency(self, max_concurrent: int) -> bool:
         """Keeps the limit here: Tune's own would count paused trials, and never start another."""
@@ -156,7 +165,9 @@ class BudgetedSearch(Searcher):
             return Searcher.FINISHED if self.over else None
         given, self._given = self._given, {}
         if self.pool is not None:
-            point, given = self._take_nearest(self.pool, point), {}
+            row = self.pool.nearest(point, self.untried)
+            point, given, self.untried[row] = self.pool.points[row], self.pool.values(row), False
+            self.may_start = self.may_start and bool(self.untried.any())
         entry = Entry(trial_id, len(self.entries), point)
         self.entries[trial_id] = self.running[trial_id] = entry
         self._started(entry)
@@ -188,13 +199,6 @@ class BudgetedSearch(Searcher):
             self.space.point(self._given),
             drawn,
         )
-
-    def _take_nearest(self, pool: FloatArray, point: FloatArray) -> FloatArray:
-        offsets = self.pool_features - self.space.features(point[None])
-        row = np.argmin(np.where(self.untried, np.einsum("ij,ij->i", offsets, offsets), np.inf))
-        self.untried[row] = False
-        self.may_start = self.may_start and bool(self.untried.any())
-        return pool[row]
 
     def move(self, entry: Entry, state: State) -> None:
         entry.state, self._idle = state, False

@@ -138,8 +138,10 @@ def _alike(option: Any, value: Any) -> bool:
 
 
 def _spelling(value: Any) -> str:
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if str(value) in ("", "nan"):  # how tables hold None
+        return "none"
     text = f"{value:g}" if is_number(value) else str(value)
     return text.lower().translate(str.maketrans("()", "[]", " "))
 

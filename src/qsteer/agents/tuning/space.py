@@ -10,7 +10,7 @@ from ray.tune.search import sample
 from ray.tune.search.variant_generator import assign_value
 
 from qsteer.agents.tuning.dimensions import Bell, Choice, Dimension, Range
-from qsteer.arrays import FloatArray
+from qsteer.arrays import FloatArray, IntArray
 from qsteer.errors import InputError
 
 Path = tuple[Any, ...]
@@ -113,6 +113,15 @@ class Space:
         """The nearest configurations to `points`, of shape (n, dimensions)."""
         columns = zip(self.dimensions.values(), points.T, strict=True)
         return np.column_stack([each.snapped(column) for each, column in columns])
+
+    @property
+    def owners(self) -> IntArray:
+        """The index of each feature's hyperparameter."""
+        widths = [
+            each.count if isinstance(each, Choice) and not each.ordered else 1
+            for each in self.dimensions.values()
+        ]
+        return np.repeat(np.arange(len(self)), widths)
 
     def features(self, points: FloatArray) -> FloatArray:
         """Coordinates in which distance means unlikeness: two different categories lie 1 apart."""

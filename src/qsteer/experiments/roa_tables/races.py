@@ -1,0 +1,163 @@
+"""Every method searches every task, until it has fully trained one of the best configurations."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import BeforeValidator, Field
+
+from qsteer.agents.tuning.replay import replay
+from qsteer.cache import digest
+from qsteer.errors import InputError, unknown
+from qsteer.experiments.roa_tables.tasks import Source, Task, find_sources
+from qsteer.formats.atomic import write_json
+from qsteer.formats.fingerprint import check_unchanged
+from qsteer.formats.search_history import PastSearch
+from qsteer.platform.experiment import RunSettings
+from qsteer.platform.run_folder import RunFolder
+from qsteer.platform.workers import Workers
+from qsteer.settings import choices
+from qsteer.tune_configs.searches import SEARCHES, make_search
+
+Names = Annotated[
+    tuple[str, ...],
+    BeforeValidator(lambda names: [*map(str, names if isinstance(names, list | tuple) else [names])]),
+]
+_HALVES = {"both": slice(None), "development": slice(0, None, 2), "held-out": slice(1, None, 2)}
+
+
+class TablesSettings(RunSettings):
+    tables: str = ""
+    """A folder of suites, each with a space.json and TASK.parquet files. Empty: a made-up suite."""
+    suites: Names = ()
+    """Which suites to search. Empty: all."""
+    tasks: Names = ()
+    """Which tasks to search. Empty: all. The others still supply the history."""
+    half: Literal["both", "development", "held-out"] = "both"
+    """development is a suite's 1st, 3rd, ... task by name, and held-out its 2nd, 4th, ..."""
+    methods: Annotated[tuple[str, ...], choices("method", SEARCHES)] = tuple(
+        name for name in SEARCHES if name != "bayes"
+    )
+    """Which searches to compare. There is also bayes, which takes longer than all others."""
+    seeds: int = Field(10, ge=1, le=10_000)
+    """Repeats of each search."""
+    history: int = Field(0, ge=0)
+    """Random finished configurations that a task gets from each other task of its suite."""
+    misleading: bool = False
+    """Turns the history upside down, so that its worst configurations look best."""
+    budget: int = Field(200, ge=1)
+    """When a search gives up, in full trainings. It then counts as having needed them all."""
+
+
+@dataclass(frozen=True)
+class Race:
+    """One method on one task, with every seed."""
+
+    settings: TablesSettings
+    source: Source
+    others: Sequence[Source]
+    method: str
+    path: Path
+    version: str  # of the tables, which a worker keeps from one race to the next
+
+    def __call__(self) -> None:
+        first = self.settings.seed
+        write_json(self.path, [self.row(seed) for seed in range(first, first + self.settings.seeds)])
+
+    def row(self, seed: int) -> dict[str, Any]:
+        task = _loaded(self.source, self.version)
+        # Tasks may share their configurations, and must not share their luck.
+        rng = np.random.default_rng([seed, zlib.crc32(self.source.name.encode())])
+        budget, spent, reached = self.settings.budget * task.epochs, 0, False
+        search = make_search(
+            self.method,
+            metric="loss",
+            mode="min",
+            max_epochs=task.epochs,
+            budget_epochs=budget,
+            candidates=task.candidates,
+            seed=int(rng.integers(2**63)),
+            history=self._history(rng),
+        )
+        for trial in replay(search, task.param_space, task.curve_of):
+            spent += 1
+            if reached := bool(trial.epoch == task.epochs and -np.inf < trial.curve[-1] <= task.target):
+                break
+        return {
+            "suite": self.source.suite,
+            "task": self.source.name,
+            "method": self.method,
+            "seed": seed,
+            "epochs_to_target": spent if reached else budget,
+            "reached": reached,
+            "trials": len(search.entries),
+        }
+
+    def _history(self, rng: np.random.Generator) -> list[PastSearch]:
+        count, misleading = self.settings.history, self.settings.misleading
+        return [_loaded(each, self.version).sample(count, rng, misleading) for each in self.others]
+
+
+@lru_cache(maxsize=64)
+def _loaded(source: Source, version: str) -> Task:
+    return source.load()
+
+
+def _chosen(settings: TablesSettings) -> dict[Source, list[Source]]:
+    """The tasks to search, each with those that supply its history."""
+    suites = find_sources(settings.tables)
+    for name in settings.suites:
+        if name not in suites:
+            raise unknown("suite", name, suites)
+    chosen = {
+        source: [other for other in suites[suite] if other != source and settings.history]
+        for suite in settings.suites or suites
+        for source in suites[suite][_HALVES[settings.half]]
+    }
+    names = [source.name for source in chosen]
+    for name in settings.tasks:
+        if name not in names:
+            raise unknown("task", name, names)
+    return {each: chosen[each] for each in chosen if each.name in (settings.tasks or names)}
+
+
+def _used(chosen: dict[Source, list[Source]]) -> list[Source]:
+    return list({each: 0 for source, others in chosen.items() for each in (source, *others)})
+
+
+def check(settings: TablesSettings) -> int:
+    if settings.misleading and not settings.history:
+        raise InputError("misleading=true needs a history. Add history=30.")
+    if not (chosen := _chosen(settings)):
+        raise InputError("No suite has a second task to hold out. Leave out the setting half.")
+    for source, others in chosen.items():
+        if settings.history and not others:
+            raise InputError(
+                f"The suite {source.suite} has one task, so no other can supply a history. "
+                "Add a task, or set history=0."
+            )
+    for source in _used(chosen):
+        len(source.load().candidates)
+    return 0
+
+
+def run(settings: TablesSettings, folder: RunFolder, workers: Workers) -> pd.DataFrame:
+    chosen = _chosen(settings)
+    files = [each.path for each in _used(chosen) if each.path]
+    files += sorted({path.with_name("space.json") for path in files})
+    version = digest(*(hashlib.sha256(path.read_bytes()).digest() for path in files))
+    check_unchanged(folder / "data.txt", settings.tables, version)
+    races = [
+        Race(settings, source, others, method, folder / f"searches/{i}-{method}.json", version)
+        for i, (source, others) in enumerate(chosen.items())
+        for method in settings.methods
+    ]
+    workers.run("Replaying searches", [[race] for race in races if not race.path.exists()])
+    return pd.DataFrame([row for race in races for row in json.loads(race.path.read_bytes())])

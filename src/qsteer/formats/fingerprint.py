@@ -1,0 +1,16 @@
+"""Keeps a resumed run from mixing results on two versions of its data."""
+
+from pathlib import Path
+
+from qsteer.errors import InputError
+from qsteer.formats.atomic import write_text
+
+
+def check_unchanged(record: Path, source: str, fingerprint: str) -> None:
+    """Notes the data's `fingerprint` in the file `record`, or compares it with the one there."""
+    if not record.exists():
+        write_text(record, fingerprint)
+    elif record.read_text() != fingerprint:
+        raise InputError(
+            f"{source} has changed since the run in {record.parent} began. Choose another --out."
+        )
