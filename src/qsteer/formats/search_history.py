@@ -99,7 +99,9 @@ def _results(log: Path) -> Iterable[dict[str, Any]]:
 def _flat(result: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for key, value in result.items():
-        flat |= _flat(value, f"{prefix}{key}/") if isinstance(value, dict) else {prefix + key: value}
+        flat |= (
+            _flat(value, f"{prefix}{key}/") if isinstance(value, dict) else {prefix + key: value}
+        )
     return flat
 
 
@@ -130,7 +132,7 @@ def _text(path: Path, metric: str) -> pd.DataFrame:
 def _from_table(name: str, frame: pd.DataFrame, metric: str, mode: str) -> PastSearch:
     """A row per trial, or per trial and epoch. Without the metric, a column `loss` will do."""
     frame = frame.rename(columns=str)
-    if (twice := [each for each in frame.columns[frame.columns.duplicated()] if each]):
+    if twice := [each for each in frame.columns[frame.columns.duplicated()] if each]:
         raise InputError(f"The history {name} has two columns called {twice[0]!r}. Rename one.")
     if metric not in frame:
         if "loss" not in frame:
@@ -150,7 +152,9 @@ def _from_table(name: str, frame: pd.DataFrame, metric: str, mode: str) -> PastS
         listed = isinstance(cell, list | tuple | np.ndarray)
         by_epoch = enumerate(cell, 1) if listed else [(_epoch(name, row), cell)]
         losses.setdefault(trial, {}).update((at, _loss(name, each, mode)) for at, each in by_epoch)
-    return PastSearch(name, list(configs.values()), list(map(_curve, losses.values())), bool(marked))
+    return PastSearch(
+        name, list(configs.values()), list(map(_curve, losses.values())), bool(marked)
+    )
 
 
 def _epoch(name: str, result: Mapping[str, Any]) -> int:

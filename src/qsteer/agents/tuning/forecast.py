@@ -86,7 +86,10 @@ class Forecast:
 
     def likeliest(self, options: Described, allowed: IntArray, bar: float) -> tuple[int, float]:
         """The row most likely to score above `bar`, and by how many deviations it should."""
-        covariances, lines = self._kernel(options.embedded, self._trials.embedded), self._linear(options)
+        covariances, lines = (
+            self._kernel(options.embedded, self._trials.embedded),
+            self._linear(options),
+        )
         means = covariances @ self._pull.astype(np.float32) + lines @ (self._pull @ self._lines)
         means += self._slope * (options.expected[:, FINAL] - self._centre)
         if len(allowed) > _SHORTLIST:

@@ -60,7 +60,9 @@ class Kernel:
         bump = near @ far.T
         bump -= 0.5 * (near**2).sum(axis=1)[:, None]
         bump -= 0.5 * (far**2).sum(axis=1) - np.float32(np.log(joint))
-        return left.reshape(len(left), -1) @ weighted.reshape(len(right), -1).T, np.exp(bump, out=bump)
+        return left.reshape(len(left), -1) @ weighted.reshape(len(right), -1).T, np.exp(
+            bump, out=bump
+        )
 
     def __call__(self, left: FloatArray, right: FloatArray) -> FloatArray:
         """The covariances between two sets of embedded configurations."""
@@ -85,7 +87,9 @@ class Kernel:
             weights, stretch, _ = self._weights()
             by_bump, near = surprise * bump, embedded[..., 0] * stretch
             by_feature = ((by_bump @ near) * near).sum(axis=0) - by_bump.sum(axis=1) @ near**2
-            by_feature += weights * ((surprise @ shapes) * shapes).sum(0).reshape(-1, _SHAPES).sum(1)
+            by_feature += weights * ((surprise @ shapes) * shapes).sum(0).reshape(-1, _SHAPES).sum(
+                1
+            )
             by_variance = (surprise * own).sum(), by_bump.sum(), surprise.trace() * self.unexplained
             slope = 0.5 * np.append(np.bincount(self._owners, by_feature), by_variance)
             slope -= (self.logs - self.expected) / spread**2

@@ -21,6 +21,9 @@ from qsteer.agents.tuning.dimensions import Choice, Dimension, Range
 from qsteer.agents.tuning.ledger import Entry
 from qsteer.arrays import FloatArray
 
+# Longer ranges of integers are searched as reals and rounded, which TPE does much faster.
+_MOST_STEPS = 32
+
 
 class OptunaBaseline(Baseline):
     """Optuna learns the configuration that was really tried, and a NaN as the worst result."""
@@ -101,7 +104,7 @@ class _Axis:
                 if dimension.ordered
                 else CategoricalDistribution(range(dimension.count))
             )
-        elif isinstance(dimension, Range) and dimension.whole:
+        elif isinstance(dimension, Range) and dimension.whole and dimension.count <= _MOST_STEPS:
             self._step = int(dimension.step)
             low, high = int(dimension.low) // self._step, int(dimension.high) // self._step
             self.distribution = IntDistribution(low, high, log=dimension.log)

@@ -38,7 +38,10 @@ class Standings:
         if (missing := trial + 1 - len(self.level)) > 0:
             rows = np.zeros((missing, len(self.rungs)))
             self.level = np.append(self.level, [-1] * missing)
-            self._loss, self._heading = np.vstack([self._loss, rows]), np.vstack([self._heading, rows])
+            self._loss, self._heading = (
+                np.vstack([self._loss, rows]),
+                np.vstack([self._heading, rows]),
+            )
         for level, epoch in enumerate(self.rungs):
             if epoch > len(curve) and not final:
                 break

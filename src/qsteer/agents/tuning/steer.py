@@ -170,12 +170,16 @@ class SteerSearch(BudgetedSearch):
             return None
         if self._has_history and not is_random:
             # Trials that start side by side must not all be the history's favourite.
-            allowed = self.rng.choice(allowed, max(len(allowed) // 4**count, min(len(allowed), 20)), False)
+            allowed = self.rng.choice(
+                allowed, max(len(allowed) // 4**count, min(len(allowed), 20)), False
+            )
             expected = self._describe(points).expected[allowed, FINAL]
             return points[allowed[expected.argmax()]]  # type: ignore[no-any-return]
         return points[self.rng.choice(allowed)]  # type: ignore[no-any-return]
 
-    def _chances(self, may_start: bool, patient: bool) -> tuple[FloatArray, FloatArray | None, float]:
+    def _chances(
+        self, may_start: bool, patient: bool
+    ) -> tuple[FloatArray, FloatArray | None, float]:
         """Each trial's chance of ending above the bar, then the best new configuration and its."""
         standings, count = self._standings, len(self._order)
         ranked = np.flatnonzero(standings.level >= 0)

@@ -48,7 +48,8 @@ def report(settings: TablesSettings, folder: RunFolder, results: pd.DataFrame) -
                 f"a 95% bootstrap interval. A search that had not reached the target after "
                 f"{settings.budget} full trainings counts as having needed that many. In a suite "
                 "without curves, an epoch is a trial."
-                + " The curves are made up: give tables=DIR for real ones." * (not settings.tables),
+                + " The curves are made up: give tables=DIR for real ones."
+                * (not settings.tables),
                 table=table.reset_index(),
             ),
             Section(

@@ -28,7 +28,9 @@ from qsteer.tune_configs.searches import SEARCHES, make_search
 
 Names = Annotated[
     tuple[str, ...],
-    BeforeValidator(lambda names: [*map(str, names if isinstance(names, list | tuple) else [names])]),
+    BeforeValidator(
+        lambda names: [*map(str, names if isinstance(names, list | tuple) else [names])]
+    ),
 ]
 _HALVES = {"both": slice(None), "development": slice(0, None, 2), "held-out": slice(1, None, 2)}
 
@@ -69,7 +71,9 @@ class Race:
 
     def __call__(self) -> None:
         first = self.settings.seed
-        write_json(self.path, [self.row(seed) for seed in range(first, first + self.settings.seeds)])
+        write_json(
+            self.path, [self.row(seed) for seed in range(first, first + self.settings.seeds)]
+        )
 
     def row(self, seed: int) -> dict[str, Any]:
         task = _loaded(self.source, self.version)
@@ -88,7 +92,9 @@ class Race:
         )
         for trial in replay(search, task.param_space, task.curve_of):
             spent += 1
-            if reached := bool(trial.epoch == task.epochs and -np.inf < trial.curve[-1] <= task.target):
+            if reached := bool(
+                trial.epoch == task.epochs and -np.inf < trial.curve[-1] <= task.target
+            ):
                 break
         return {
             "suite": self.source.suite,

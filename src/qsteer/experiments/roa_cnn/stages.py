@@ -1,0 +1,170 @@
+"""Each method searches on part of the images. Its winner then trains on all, and is tested once."""
+
+import hashlib
+import json
+import shutil
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from ray import tune
+
+from qsteer.cache import digest
+from qsteer.experiments.roa_cnn import shapes
+from qsteer.experiments.roa_cnn.settings import UNTUNED, CnnSettings
+from qsteer.experiments.roa_cnn.trials import CnnTrial, Images, final_epoch
+from qsteer.formats.array_file import write_arrays
+from qsteer.formats.atomic import write_text
+from qsteer.formats.fingerprint import check_unchanged
+from qsteer.formats.image_set import ImageSet, read_image_set
+from qsteer.formats.network_file import read_history
+from qsteer.platform.run_folder import RunFolder
+from qsteer.platform.trials import run_trials
+from qsteer.platform.workers import Workers
+from qsteer.tune_configs.searches import tune_config
+
+# A trial has its "config", whether it is "finished", and a list for each of these.
+Trial = dict[str, Any]
+_CURVES = ["training_iteration", "accuracy", "loss", "ended_at"]
+
+
+def search_file(folder: RunFolder, method: str, seed: int) -> Path:
+    return folder / f"searches/{method}-{seed}.json"
+
+
+def model_file(folder: RunFolder, method: str, seed: int) -> Path:
+    return folder / f"models/{method}-{seed}.safetensors"
+
+
+def read_search(folder: RunFolder, method: str, seed: int) -> list[Trial]:
+    return json.loads(search_file(folder, method, seed).read_bytes())  # type: ignore[no-any-return]
+
+
+def winner(trials: list[Trial]) -> Trial:
+    """The most accurate of the fully trained. The loss breaks a tie."""
+    return max(
+        trials,
+        key=lambda each: (
+            each["finished"],
+            each["accuracy"][-1],
+            -np.nan_to_num(each["loss"][-1], nan=np.inf),
+        ),
+    )
+
+
+@lru_cache(maxsize=1)
+def _image_set(data: str, side: int) -> ImageSet:
+    return read_image_set(Path(data).expanduser(), side) if data else shapes.generate()
+
+
+def check(settings: CnnSettings) -> int:
+    _image_set.cache_clear()  # The cache only saves `run` from decoding the images again.
+    images = _image_set(settings.data, settings.image_size)
+    return images.x_train.nbytes + images.x_test.nbytes
+
+
+def run(settings: CnnSettings, folder: RunFolder, workers: Workers) -> pd.DataFrame:
+    images = _share(settings, folder)
+    cases = [
+        (method, seed) for seed in settings.all_seeds for method in (UNTUNED, *settings.methods)
+    ]
+    for method, seed in cases:
+        if not search_file(folder, method, seed).exists():
+            _search(settings, images, method, seed, folder, workers)
+
+    finals = []
+    for method, seed in cases:
+        config, path = (
+            winner(read_search(folder, method, seed))["config"],
+            model_file(folder, method, seed),
+        )
+        epochs = range(len(read_history(path)) + 1, config["epochs"] + 1)
+        finals.append([partial(final_epoch, config, images, seed, path, epoch) for epoch in epochs])
+    workers.run("Training the winners", finals, gpu=True)
+    shutil.rmtree(images.path.parent)
+    return pd.DataFrame([_row(folder, method, seed) for method, seed in cases])
+
+
+def _share(settings: CnnSettings, folder: RunFolder) -> Images:
+    images = _image_set(settings.data, settings.image_size)
+    _image_set.cache_clear()
+    arrays = {
+        name: np.ascontiguousarray(each) for name, each in vars(images).items() if name != "classes"
+    }
+    fingerprint = digest(*(hashlib.sha256(each.data).digest() for each in arrays.values()))
+    check_unchanged(folder / "data.txt", settings.data, fingerprint)
+    write_arrays(path := folder / "samples/images.safetensors", arrays)
+    return Images(path, tuple(images.classes), fingerprint)
+
+
+def _search(
+    settings: CnnSettings,
+    images: Images,
+    method: str,
+    seed: int,
+    folder: RunFolder,
+    workers: Workers,
+) -> None:
+    import ray
+
+    space, config, name = settings.untuned(), tune.TuneConfig(), f"{method}-{seed}"
+    if method != UNTUNED:
+        space = settings.space()
+        config = tune_config(
+            method,
+            metric="accuracy",
+            mode="max",
+            max_epochs=settings.epochs,
+            budget_epochs=settings.budget,
+            seed=seed,
+            max_concurrent_trials=settings.concurrent_trials or None,
+        )
+    part = images.for_search(settings.search_images, settings.validation_images, seed)
+    with workers.released():
+        trainable = tune.with_resources(
+            tune.with_parameters(CnnTrial, images=part, seed=seed),
+            {"cpu": 1, "gpu": min(int(ray.cluster_resources().get("GPU", 0)), 1)},
+        )
+        results = run_trials(
+            name,
+            trainable,
+            space,
+            config,
+            folder,
+            workers,
+            reports=settings.epochs if method == UNTUNED else settings.budget,
+            tolerate_errors=method != UNTUNED,
+            checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+        )
+    trials = [_trial(each) for each in results if each.metrics and "accuracy" in each.metrics]
+    write_text(search_file(folder, method, seed), json.dumps(trials))
+    for checkpoint in (folder / "tune" / name).glob("*/checkpoint_*"):
+        shutil.rmtree(checkpoint)
+
+
+def _trial(result: Any) -> Trial:
+    # After a kill, Tune's log may repeat epochs or lack some. It always has the last result.
+    rows = pd.concat([result.metrics_dataframe, pd.DataFrame([result.metrics])[_CURVES]])[_CURVES]
+    rows = rows.drop_duplicates("training_iteration", keep="last").sort_values("training_iteration")
+    rows = rows[rows["training_iteration"] <= result.metrics["training_iteration"]]
+    finished = result.metrics["training_iteration"] >= result.config["epochs"]
+    return {"config": result.config, "finished": finished} | rows.to_dict("list")
+
+
+def _row(folder: RunFolder, method: str, seed: int) -> dict[str, Any]:
+    trials, test = (
+        read_search(folder, method, seed),
+        read_history(model_file(folder, method, seed))[-1],
+    )
+    best = winner(trials)
+    return {
+        "method": method,
+        "seed": seed,
+        "test_accuracy": test["accuracy"],
+        "test_loss": test["loss"],
+        "validation_accuracy": best["accuracy"][-1],
+        "trials": len(trials),
+        "epochs_spent": sum(each["training_iteration"][-1] for each in trials),
+    } | best["config"]
