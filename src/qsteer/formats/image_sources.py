@@ -1,4 +1,4 @@
-"""The four ways in which labelled images are stored. Each gives a training part, and maybe a test part."""
+"""Four ways to store labelled images. Each gives a training part, and maybe a test part."""
 
 import gzip
 import math

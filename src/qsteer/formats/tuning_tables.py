@@ -97,8 +97,8 @@ def _curves(path: Path, cells: list[Any]) -> FloatArray:
     lengths = [len(cell) if isinstance(cell, np.ndarray) else 1 for cell in cells]
     if min(lengths) < max(*lengths, 1):
         raise InputError(
-            f"{path}, row {np.argmin(lengths) + 1}: loss has {min(lengths)} values, and the longest "
-            f"has {max(lengths)}. Give every epoch's loss, and NaN once training has diverged."
+            f"{path}, row {np.argmin(lengths) + 1}: loss has {min(lengths)} values, and the "
+            f"longest has {max(lengths)}. Give every epoch's loss, and NaN after divergence."
         )
     try:
         curves = np.array(cells, float).reshape(len(cells), -1)

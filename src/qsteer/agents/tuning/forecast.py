@@ -19,10 +19,14 @@ from qsteer.arrays import FloatArray, IntArray
 _GROWTH, _FEWEST_FITTED, _STEPS = 1.25, 6, 4
 # Only so many configurations with the best means get a variance.
 _SHORTLIST = 150
-# A trusted history: its weight against a noise of 1, the share of the kernel's variance that it
-# leaves, and how much of its early bias counts. Then the variances of its slope and its departures.
-_WEIGHT, _LEFT, _EARLY_BIAS = 2.0, 0.3, 0.5
+# A kernel that was fitted to a few trials is too sure of itself, by this factor in variance.
+_CURIOSITY = 1.25
+# A history that is fully relied on: its weight, the share of the kernel's variance that it leaves,
+# and how much of its early bias counts. Then the variances of its slope and its departures.
+_WEIGHT, _LEFT, _EARLY_BIAS = 1.5, 0.3, 0.5
 _SLOPE_VARIANCE, _DEPARTURE_VARIANCE = 0.3, 0.3
+# A history that was right has done its work after so many trials. Then only its slope is learned.
+_FADING_TRIALS = 28
 
 log = logging.getLogger(__name__)
 
@@ -45,10 +49,10 @@ class Described:
 class Forecast:
     def __init__(self, space: Space, prior: Prior | None = None) -> None:
         self._space, self._prior, self._kernel = space, prior, Kernel(space.owners)
-        self.trust = self._trust_when_fitted = 0.0
+        self.trust = self.reliance = self._reliance_when_fitted = 0.0
         self._fitted = 0
         if prior:
-            self._reconsider(1.0)
+            self._reconsider(1.0, 0)
 
     def describe(self, points: FloatArray) -> Described:
         embedded = embed(self._space.features(points))
@@ -67,9 +71,8 @@ class Forecast:
         expected = final + _EARLY_BIAS * earliness * (early - final)
         expected -= expected.mean()
         if self._prior:
-            self._reconsider(trust(expected, scores))
-        # Scores have a variance of 1, however far apart the history expects the trials to be.
-        self._slope = self.trust * _WEIGHT / math.sqrt(1 + _WEIGHT**2 * expected.var())
+            self._reconsider(trust(_WEIGHT * expected, scores), len(scores))
+        self._slope = self.reliance * _WEIGHT
         self._centre, self._trials = final.mean(), trials
         residuals = scores - self._slope * expected
 
@@ -98,7 +101,8 @@ class Forecast:
         covariances = covariances[allowed] + lines @ self._lines.T
         variances = self._kernel.diagonal(options.embedded[allowed]) + (lines**2).sum(axis=1)
         variances -= ((covariances @ self._precision) * covariances).sum(axis=1)
-        margins = (means[allowed] - bar) / np.sqrt(variances.clip(0) + self._kernel.unexplained)
+        variances = _CURIOSITY * variances.clip(0) + self._kernel.unexplained
+        margins = (means[allowed] - bar) / np.sqrt(variances)
         return int(allowed[margins.argmax()]), float(margins.max())
 
     def _linear(self, configs: Described) -> FloatArray:
@@ -107,18 +111,20 @@ class Forecast:
             [
                 np.ones(len(configs.expected)),
                 math.sqrt(_SLOPE_VARIANCE) * (configs.expected[:, FINAL] - self._centre),
-                math.sqrt(_DEPARTURE_VARIANCE * self.trust) * configs.expected[:, DEPARTURES],
+                math.sqrt(_DEPARTURE_VARIANCE * self.reliance) * configs.expected[:, DEPARTURES],
             ]
         )
 
-    def _reconsider(self, trusted: float) -> None:
-        """Takes over the history's sense of what matters, as far as it is trusted."""
+    def _reconsider(self, trusted: float, trials: int) -> None:
+        """Takes over the history's sense of what matters, as far as it is relied on."""
         assert self._prior
-        if trusted < 0.5 <= self.trust:
+        if trusted < 0.1 <= self.trust:
             log.info("The trials contradict the history, so the search stops relying on it.")
-        kernel, self.trust = self._kernel, trusted
+        self.trust, kernel = trusted, self._kernel
+        self.reliance = trusted * self._prior.strength / (1 + (trials / _FADING_TRIALS) ** 4)
         kernel.expected = Kernel(self._space.owners).expected
-        kernel.expected[:-3] = trusted * self._prior.kernel.logs[:-3]
-        kernel.expected[-3:-1] += trusted * math.log(_LEFT)
-        if abs(trusted - self._trust_when_fitted) > 0.3:
-            kernel.logs, self._fitted, self._trust_when_fitted = kernel.expected.copy(), 0, trusted
+        kernel.expected[:-3] = self.reliance * self._prior.kernel.logs[:-3]
+        kernel.expected[-3:-1] += self.reliance * math.log(_LEFT)
+        if abs(self.reliance - self._reliance_when_fitted) > 0.3:
+            kernel.logs, self._fitted = kernel.expected.copy(), 0
+            self._reliance_when_fitted = self.reliance

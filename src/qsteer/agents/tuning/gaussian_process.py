@@ -6,9 +6,9 @@ from scipy.linalg.lapack import dpotrf, dpotri
 from qsteer.arrays import FloatArray, IntArray
 
 # Prior variances: each hyperparameter's own effect, their joint effect, and what is unexplained.
-_VARIANCES = (0.8, 0.25, 0.2)
+_VARIANCES = (0.8, 0.4, 0.1)
 _RELEVANCE_SPREAD = 1.4  # of its logarithm
-_SHARPNESS = 6.0
+_SHARPNESS = 12.0
 _SHAPES = 4
 _JITTER = 1e-3
 
@@ -75,7 +75,7 @@ class Kernel:
         return (embedded[..., 1:] ** 2).sum(axis=2) @ own + joint  # type: ignore[no-any-return]
 
     def fit(self, embedded: FloatArray, scores: FloatArray, rest: FloatArray, steps: int) -> None:
-        """Climbs the posterior of `logs`. `rest` is the covariance that the kernel does not hold."""
+        """Climbs the posterior of `logs`. `rest` is the covariance from other sources."""
         count = len(scores)
         spread = np.append(np.full(self.size, _RELEVANCE_SPREAD), np.ones(3))
         shapes = embedded[..., 1:].reshape(count, -1)

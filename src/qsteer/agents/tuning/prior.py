@@ -16,7 +16,11 @@ _MOST_TRIALS, _MOST_FITTED = 1000, 240
 # The variance of one task's departure from the rest, as a share of what they have in common.
 _DEPARTURE = 0.3
 # The log odds that a history holds, before any trial.
-_FAITH = 2.0
+_FAITH = 1.5
+# Telling the best from the good matters more than telling the bad from the worst.
+_STRESS_ON_BEST = 0.4
+# A history that explains this share of its own scores' variance has something to say.
+_TELLING = 0.2
 FINAL, EARLY, DEPARTURES = 0, 1, slice(2, None)
 
 
@@ -29,6 +33,8 @@ class Prior:
         rows = rng.permutation(len(tasks))[:_MOST_TRIALS]
         points, tasks = np.vstack([past.points for past in history])[rows], tasks[rows]
         scores, doubt = scored[rows, :2], scored[rows, 2]
+        scores += _STRESS_ON_BEST * scores.clip(0) ** 2
+        scores = (scores - scores.mean(axis=0)) / (scores.std(axis=0) + 1e-9)
 
         self._embedded, self.kernel = embed(space.features(points)), Kernel(space.owners)
         few = slice(_MOST_FITTED)
@@ -37,6 +43,7 @@ class Prior:
         covariance = shared + same * (_DEPARTURE * shared + 0.1)
         covariance = covariance + np.diag(doubt + self.kernel.unexplained)
         pull = cho_solve(cho_factor(covariance), scores)
+        self.strength = min(float((shared @ pull[:, FINAL]).var()) / _TELLING, 1)
         by_task = pull[:, :1] * (tasks[:, None] == np.arange(len(history)))
         by_task /= math.sqrt(((shared @ by_task) ** 2).mean(axis=0).sum()) + 1e-9
         self._weights = np.hstack([pull, by_task]).astype(np.float32)
@@ -47,7 +54,7 @@ class Prior:
 
 
 def trust(expected: FloatArray, scores: FloatArray) -> float:
-    """The chance that `scores` follow what the history `expected`, centred, and are not unrelated."""
+    """The chance that `scores` follow the centred `expected` ones, under a noise of 1."""
     unexplained = 1 / (1 + expected.var())
     misses = scores - expected * math.sqrt(unexplained)
     evidence = (scores**2 - misses**2 / unexplained - math.log(unexplained)).sum() / 2

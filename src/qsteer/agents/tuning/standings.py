@@ -17,6 +17,7 @@ _FIRST_SHARE = 0.04
 _LONG_TRAINING = 20
 # How far a score at the first rung is from the final one, as a variance, and how fast that falls.
 _FIRST_DOUBT, _DECAY = 0.5, 0.7
+_FURTHER_GAIN = 1.25
 
 
 class Standings:
@@ -48,8 +49,8 @@ class Standings:
             loss = heading = curve[-1 if level == self.top else min(epoch, len(curve)) - 1]
             if level < self.top and 1 < epoch <= len(curve):
                 earlier = curve[epoch // 2 - 1]
-                if loss < earlier < math.inf:  # Expect the same gain from one more doubling.
-                    heading -= earlier - loss
+                if loss < earlier < math.inf:  # Expect the last doubling's gain again, and more.
+                    heading -= _FURTHER_GAIN * (earlier - loss)
             self.level[trial], self._loss[trial, level] = level, loss
             self._heading[trial, level] = heading
 

@@ -15,12 +15,12 @@ from qsteer.agents.tuning.prior import FINAL, Prior
 from qsteer.agents.tuning.standings import Standings
 from qsteer.arrays import FloatArray, IntArray
 
-# Random trials before the model leads. With a history, one random trial puts it to the test.
-_RANDOM_STARTS, _TEST_OF_HISTORY = 5, 2
+# Random trials before the model leads. With a history, two random trials put it to the test.
+_RANDOM_STARTS, _TESTS_OF_HISTORY = 5, (2, 5)
 # A full training is worth it for the best of as many first looks as so many trainings would buy.
-_PATIENCE, _PATIENCE_WITH_HISTORY = 1.4, 0.4
+_PATIENCE, _PATIENCE_WITH_HISTORY = 1.4, 0.3
 # The best of many forecasts is too hopeful. It is at most so many times as likely as any trial.
-_MOST_ADVANTAGE = 4.0
+_MOST_ADVANTAGE = 3.5
 # Stopping cannot be undone, so a trial that cannot pause goes on unless it is so many times worse.
 _LENIENCE = 2.0
 # Once nothing new can start, a paused trial needs this chance of being the best.
@@ -30,6 +30,8 @@ _MOST_PAUSED, _MOST_MODELLED = 50, 250
 # A budget of so many full trainings can afford to keep two contenders' epochs in reserve.
 _AMPLE_BUDGET = 5
 _DRAWS, _PARENTS, _LARGEST_SCORED_POOL = 500, 4, 4096
+# A new configuration keeps up to this distance from the others, or it would teach little.
+_RADIUS = 0.15
 
 Action = Entry | FloatArray | None
 
@@ -162,7 +164,7 @@ class SteerSearch(BudgetedSearch):
     def _opening(self) -> FloatArray | None:
         """A configuration for the start of the search, when there is nothing to weigh yet."""
         count, ranked = len(self._order), int((self._standings.level >= 0).sum())
-        is_random = count == _TEST_OF_HISTORY if self._has_history else count < _RANDOM_STARTS
+        is_random = count in _TESTS_OF_HISTORY if self._has_history else count < _RANDOM_STARTS
         if not (self._waiting or is_random or not ranked):
             return None
         points, allowed = self._options(np.zeros((0, len(self.space))))
@@ -197,7 +199,7 @@ class SteerSearch(BudgetedSearch):
 
         bar = scores[standings.level == standings.top].max(initial=-math.inf)
         if patient:
-            patience = _PATIENCE + self.trust * (_PATIENCE_WITH_HISTORY - _PATIENCE)
+            patience = _PATIENCE + self._forecast.reliance * (_PATIENCE_WITH_HISTORY - _PATIENCE)
             looks = patience * standings.rungs[-1] / standings.rungs[0]
             bar = max(bar, -ndtri(0.5 / max(looks, 1)))
         elif not self._best:
@@ -236,7 +238,11 @@ class SteerSearch(BudgetedSearch):
             points[:_DRAWS] = np.where(rng.random(near.shape) < 0.7 / size, points[:_DRAWS], moved)
         points = self.space.snapped(points)
         untried = [key.tobytes() not in self._tried for key in _key(points)]
-        return points, np.flatnonzero(untried)
+        features, tried = self.space.features(points) - 0.5, self._trials.embedded[..., 0]
+        distances = (tried**2).sum(axis=1) - 2 * features @ tried.T
+        distances = distances.min(axis=1, initial=np.inf) + (features**2).sum(axis=1)
+        apart = np.flatnonzero(untried & (distances > (_RADIUS * rng.random()) ** 2))
+        return points, apart if apart.size else np.flatnonzero(untried)
 
     def _describe(self, points: FloatArray) -> Described:
         return self._described_pool or self._forecast.describe(points)
@@ -254,7 +260,7 @@ class SteerSearch(BudgetedSearch):
         return sorted(ahead, key=lambda each: each.loss)[: None if self._best else 1]
 
     def _fits(self, entry: Entry | None, contenders: list[Entry], free: float) -> bool:
-        """Whether the best trial can still be fully trained after a step of this one, or a new one."""
+        """Whether the best trial can still be finished after a step of this one or a new one."""
         own = self.epochs_left(entry) if entry else self.max_epochs or 1
         others = [self.epochs_left(each) for each in contenders if each is not entry]
         if contenders and entry is contenders[0]:

@@ -75,7 +75,7 @@ class CnnTrial(tune.Trainable):
 def final_epoch(
     config: Mapping[str, Any], images: Images, seed: int, path: Path, epoch: int
 ) -> None:
-    """Trains the network in `path` on all images up to `epoch`. The last epoch scores the test set."""
+    """One epoch of the network in `path`, on all images. The last scores the test images."""
     if len(read_history(path)) >= epoch:
         return
     training = _training(config, images.whole(), seed)
