@@ -37,7 +37,7 @@ def from_files(source: Path, files: Sequence[Path | bytes], side: int) -> Pixels
     check_size(source, len(files) * math.prod(shape) * 3)
     pixels = np.empty((len(files), *shape, 3), np.uint8)
     for index, file in enumerate(files):
-        pixels[index] = _decoded(source, index, file).resize(shape[::-1], Image.Resampling.BILINEAR)
+        pixels[index] = _shrunk(_decoded(source, index, file), shape)
     return pixels[..., :1] if (pixels[..., 1:] == pixels[..., :1]).all() else pixels
 
 
@@ -92,8 +92,9 @@ def resized(pixels: Pixels, shape: Sequence[int]) -> Pixels:
     if pixels.shape[1:3] == tuple(shape):
         return pixels
     planes = pixels.transpose(0, 3, 1, 2).reshape(-1, *pixels.shape[1:3])
-    size = shape[1], shape[0]
-    small = np.stack(
-        [Image.fromarray(each).resize(size, Image.Resampling.BILINEAR) for each in planes]
-    )
+    small = np.stack([_shrunk(Image.fromarray(each), shape) for each in planes])
     return small.reshape(len(pixels), -1, *shape).transpose(0, 2, 3, 1)
+
+
+def _shrunk(image: Image.Image, shape: Sequence[int]) -> Pixels:
+    return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR))

@@ -6,6 +6,7 @@ import re
 import zipfile
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -103,7 +104,9 @@ def _parquet_part(paths: list[Path], side: int) -> Part:
             "Give a column image, with an image file's bytes in each row, and a column label."
         )
     # Hugging Face wraps the bytes in a record.
-    files = [cell.get("bytes") if isinstance(cell, dict) else cell for cell in frame[image]]
+    files: list[Any] = [
+        cell.get("bytes") if isinstance(cell, dict) else cell for cell in frame[image]
+    ]
     return from_files(paths[0], files, side), frame[label].to_numpy()
 
 

@@ -97,7 +97,7 @@ def _results(log: Path) -> Iterable[dict[str, Any]]:
 
 
 def _flat(result: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in result.items():
         flat |= (
             _flat(value, f"{prefix}{key}/") if isinstance(value, dict) else {prefix + key: value}
@@ -110,7 +110,8 @@ def _text(path: Path, metric: str) -> pd.DataFrame:
     rows = [[cell.strip() for cell in row] for row in table.cells]
     top = next((i for i, row in enumerate(rows) if metric in row or "loss" in row), None)
     if top is None:
-        raise _no_metric(str(path), metric, max(rows, key=len, default=()))
+        widest = max([[], *rows], key=len)
+        raise _no_metric(str(path), metric, widest)
     header, body = rows[top], rows[top + 1 :]
     width = max(i for i, name in enumerate(header) if name) + 1
     for row, line in zip(body, table.lines[top + 1 :], strict=True):
@@ -142,7 +143,8 @@ def _from_table(name: str, frame: pd.DataFrame, metric: str, mode: str) -> PastS
         raise InputError(f"The history {name} has no rows. Give one row per trial.")
     marked = [column for column in frame if column.startswith(_CONFIG)]
     columns = marked or [column for column in frame if column not in (metric, "")]
-    configs, losses = {}, {}
+    configs: dict[Any, Mapping[str, Any]] = {}
+    losses: dict[Any, dict[int, float]] = {}
     for index, row in enumerate(frame.loc[:, frame.columns != ""].to_dict("records")):
         config = {column.removeprefix(_CONFIG): row[column] for column in columns}
         trial = row.get("trial_id", index) if _EPOCH in row else index

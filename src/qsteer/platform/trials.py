@@ -54,7 +54,7 @@ def run_trials(
     `tune.with_parameters` needs Ray, so call it inside `with workers.released():`.
     """
     path = folder / "tune" / name
-    with workers.released(), _quiet(), _interruptible(), progress(name, reports) as advance:
+    with workers.released(), _quiet(), progress(name, reports) as advance, _interruptible():
         if _is_restorable(path):
             tuner = tune.Tuner.restore(
                 str(path),

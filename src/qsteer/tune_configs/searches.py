@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
+from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 from qsteer.errors import InputError, unknown
@@ -40,6 +41,15 @@ def make_search(method: str, **options: Any) -> "BudgetedSearch":
         raise unknown("search", str(method), SEARCHES)
     module, name = SEARCHES[method].home.split(".")
     kind = getattr(import_module(f"qsteer.agents.tuning.{module}"), name)
+    known = [
+        name
+        for each in kind.__mro__[:-1]
+        for name, parameter in signature(each.__init__).parameters.items()
+        if parameter.default is not parameter.empty
+    ]
+    for option in options:
+        if option not in known:
+            raise unknown(f"{method} option", option, dict.fromkeys(known))
     search: BudgetedSearch = kind(**{**SEARCHES[method].options, **options})
     return search
 

@@ -123,7 +123,8 @@ class BudgetedSearch(Searcher):
                 )
         self._metric, self._mode = self._metric or metric, self._mode or mode
         if isinstance(stop := spec.get("stop"), dict) and "training_iteration" in stop:
-            self.max_epochs = min(self.max_epochs or math.inf, stop["training_iteration"])
+            last = int(stop["training_iteration"])
+            self.max_epochs = min(self.max_epochs or last, last)
         self.space = Space(config, self.blind)
         self.rng = np.random.default_rng(self.seed)
         self.entries, self.slots, self.spent = {}, None, 0
@@ -171,7 +172,14 @@ class BudgetedSearch(Searcher):
         entry = Entry(trial_id, len(self.entries), point)
         self.entries[trial_id] = self.running[trial_id] = entry
         self._started(entry)
-        return self.space.nested(self.space.values(point) | given)
+        # A range keeps the exact number that was given, which a position would round.
+        dimensions = self.space.dimensions
+        exact = {
+            name: value
+            for name, value in given.items()
+            if self.pool or math.isinf(dimensions[name].count)
+        }
+        return self.space.nested(self.space.values(point) | exact)
 
     def fill_slot(self) -> FloatArray | None:
         """Resumes a trial or returns a point to start, if a slot is free and either is worth it.

@@ -23,7 +23,7 @@ _SHORTLIST = 150
 _CURIOSITY = 1.25
 # A history that is fully relied on: its weight, the share of the kernel's variance that it leaves,
 # and how much of its early bias counts. Then the variances of its slope and its departures.
-_WEIGHT, _LEFT, _EARLY_BIAS = 1.5, 0.3, 0.5
+_WEIGHT, _LEFT, _EARLY_BIAS = 1.5, 0.15, 0.5
 _SLOPE_VARIANCE, _DEPARTURE_VARIANCE = 0.3, 0.3
 # A history that was right has done its work after so many trials. Then only its slope is learned.
 _FADING_TRIALS = 28

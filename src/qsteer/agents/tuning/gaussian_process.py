@@ -28,7 +28,7 @@ def embed(features: FloatArray) -> FloatArray:
 
 def inverse(covariance: FloatArray) -> FloatArray:
     lower = dpotri(dpotrf(covariance, lower=True)[0], lower=True)[0]
-    return lower + np.tril(lower, -1).T  # type: ignore[no-any-return]
+    return lower + np.tril(lower, -1).T
 
 
 class Kernel:
@@ -72,7 +72,7 @@ class Kernel:
 
     def diagonal(self, embedded: FloatArray) -> FloatArray:
         own, _, joint = self._weights()
-        return (embedded[..., 1:] ** 2).sum(axis=2) @ own + joint  # type: ignore[no-any-return]
+        return (embedded[..., 1:] ** 2).sum(axis=2) @ own + joint
 
     def fit(self, embedded: FloatArray, scores: FloatArray, rest: FloatArray, steps: int) -> None:
         """Climbs the posterior of `logs`. `rest` is the covariance from other sources."""

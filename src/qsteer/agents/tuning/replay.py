@@ -49,7 +49,8 @@ def replay(
     checkpoints: bool = True,
 ) -> Iterator[ReplayedTrial]:
     """Yields the trial that ran, after every epoch. `curve_of` gives the metric by epoch."""
-    scheduler, controller = SteerScheduler(), _Controller(search)
+    scheduler: Any = SteerScheduler()
+    controller = _Controller(search)
     search.set_max_concurrency(1)
     search.set_search_properties(None, None, dict(param_space))
     trial: Any

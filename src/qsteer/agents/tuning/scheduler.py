@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import ray
+from pyarrow.fs import FileSelector
 from ray.tune import Trainable
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
@@ -48,6 +49,7 @@ class SteerScheduler(FIFOScheduler):
             self._busy: dict[str, Trial] = {}  # those that hold a slot
             self._resuming: list[Trial] = []
             self._capacity = 1.0
+            self._saves: bool | None = None  # of a class trainable, once it is known
         return self._search
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
@@ -57,6 +59,8 @@ class SteerScheduler(FIFOScheduler):
         if not self._trials and not _overrides(trial, "reset_config"):
             # Tune would fail every trial after the first, on an actor that it cannot reset.
             tune_controller._tune_controller._reuse_actors = False
+        if not _overrides(trial, "save_checkpoint"):  # Tune would ask for one, and fail the trial.
+            trial.run_metadata.checkpoint_manager.checkpoint_config.checkpoint_at_end = False  # type: ignore[union-attr]
         self._trials[trial.trial_id] = trial
         self._capacity = search.max_concurrent or _capacity(trial)
         entry = search.entries.get(trial.trial_id)
@@ -80,9 +84,9 @@ class SteerScheduler(FIFOScheduler):
         if issubclass(trial.get_trainable_cls(), FunctionTrainable):
             can_pause = bool(result.get("should_checkpoint"))  # This report has a checkpoint.
         else:
-            can_pause = _overrides(trial, "save_checkpoint") and _overrides(
-                trial, "load_checkpoint"
-            )
+            if self._saves is None:
+                self._saves = _saves_something(tune_controller, trial, result)
+            can_pause = self._saves
         return self._attached(tune_controller).decide(trial.trial_id, result, can_pause)
 
     def has_room(self) -> bool:
@@ -125,6 +129,16 @@ def _foreign(search: object) -> InputError:
 
 def _overrides(trial: Trial, method: str) -> bool:
     return getattr(trial.get_trainable_cls(), method) is not getattr(Trainable, method)
+
+
+def _saves_something(controller: Any, trial: Trial, result: dict[str, Any]) -> bool:
+    """Tries it out, since a class may have an empty `save_checkpoint` only to satisfy Tune."""
+    if not (_overrides(trial, "save_checkpoint") and _overrides(trial, "load_checkpoint")):
+        return False
+    saved = controller._schedule_trial_save(trial, result).resolve()
+    checkpoint = saved and saved.checkpoint
+    selector = checkpoint and FileSelector(checkpoint.path, allow_not_found=True)
+    return bool(checkpoint and checkpoint.filesystem.get_file_info(selector))
 
 
 def _capacity(trial: Any) -> float:

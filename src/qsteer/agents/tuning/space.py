@@ -97,7 +97,12 @@ class Space:
                     f"{source} sets {name}, which the param_space does not vary. "
                     f"It varies: {', '.join(self.dimensions)}."
                 )
-            if math.isnan(self.dimensions[name].position(value)) and not self.is_opaque(name):
+            if math.isnan(self.dimensions[name].position(value)):
+                if self.is_opaque(name):
+                    raise InputError(
+                        f"{source} sets {name}, a choice between objects, which Tune hides from "
+                        "searchers. Leave it out, or choose between names."
+                    )
                 raise InputError(
                     f"{source} has {name}={value!r:.40}, and the param_space allows "
                     f"{self.dimensions[name]}. Change one of them."

@@ -78,4 +78,4 @@ class Standings:
         # Trials with the same result at the same rung share their scores.
         latest = heading[np.arange(len(level)), level].clip(max=1e300)
         tie = np.unique(latest + 1j * level, return_inverse=True)[1]
-        return (np.bincount(tie, scores) / np.bincount(tie))[tie]  # type: ignore[no-any-return]
+        return (np.bincount(tie, scores) / np.bincount(tie))[tie]

@@ -18,7 +18,7 @@ from qsteer.arrays import FloatArray, IntArray
 # Random trials before the model leads. With a history, two random trials put it to the test.
 _RANDOM_STARTS, _TESTS_OF_HISTORY = 5, (2, 5)
 # A full training is worth it for the best of as many first looks as so many trainings would buy.
-_PATIENCE, _PATIENCE_WITH_HISTORY = 1.4, 0.3
+_PATIENCE, _PATIENCE_WITH_HISTORY = 1.4, 0.2
 # The best of many forecasts is too hopeful. It is at most so many times as likely as any trial.
 _MOST_ADVANTAGE = 3.5
 # Stopping cannot be undone, so a trial that cannot pause goes on unless it is so many times worse.
@@ -176,8 +176,8 @@ class SteerSearch(BudgetedSearch):
                 allowed, max(len(allowed) // 4**count, min(len(allowed), 20)), False
             )
             expected = self._describe(points).expected[allowed, FINAL]
-            return points[allowed[expected.argmax()]]  # type: ignore[no-any-return]
-        return points[self.rng.choice(allowed)]  # type: ignore[no-any-return]
+            return points[allowed[expected.argmax()]]
+        return points[self.rng.choice(allowed)]
 
     def _chances(
         self, may_start: bool, patient: bool
@@ -230,7 +230,7 @@ class SteerSearch(BudgetedSearch):
         if self.pool and self._described_pool:
             return self.pool.points, np.flatnonzero(self.untried)
         rng, size = self.rng, len(self.space)
-        points = rng.random((2 * _DRAWS, size))
+        points: FloatArray = rng.random((2 * _DRAWS, size))
         if len(parents):
             near = parents[rng.integers(len(parents), size=_DRAWS)]
             steps = rng.normal(size=near.shape) * 10 ** rng.uniform(-2, -0.3, (_DRAWS, 1))

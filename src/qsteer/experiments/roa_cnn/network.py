@@ -49,4 +49,4 @@ def build(config: Mapping[str, Any], shape: Sequence[int], classes: int) -> nn.M
         layers += [nn.Linear(width, config["units"]), nn.BatchNorm1d(config["units"]), activation()]
         width = config["units"]
     network = nn.Sequential(*layers, nn.Linear(width, classes))
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

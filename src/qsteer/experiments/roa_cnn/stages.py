@@ -39,7 +39,7 @@ def model_file(folder: RunFolder, method: str, seed: int) -> Path:
 
 
 def read_search(folder: RunFolder, method: str, seed: int) -> list[Trial]:
-    return json.loads(search_file(folder, method, seed).read_bytes())  # type: ignore[no-any-return]
+    return json.loads(search_file(folder, method, seed).read_bytes())
 
 
 def winner(trials: list[Trial]) -> Trial:
@@ -127,7 +127,7 @@ def _search(
             tune.with_parameters(CnnTrial, images=part, seed=seed),
             {"cpu": 1, "gpu": min(int(ray.cluster_resources().get("GPU", 0)), 1)},
         )
-        results = run_trials(
+        results: Any = run_trials(
             name,
             trainable,
             space,

@@ -89,7 +89,7 @@ class Training:
         columns = (np.arange(width) + across).clip(0, width - 1)
         if self.config["augment"] == "shift-mirror":
             columns = np.where(rng.random((count, 1)) < 0.5, columns, columns[:, ::-1])
-        return pixels[np.arange(count)[:, None, None], rows[:, :, None], columns[:, None, :]]  # type: ignore[no-any-return]
+        return pixels[np.arange(count)[:, None, None], rows[:, :, None], columns[:, None, :]]
 
     def save(self, path: Path) -> None:
         """The weights and, while there is training left, the optimizer's state."""

@@ -35,7 +35,7 @@ def report(settings: TablesSettings, folder: RunFolder, results: pd.DataFrame) -
     table = pd.DataFrame(typical, dtype=object).rename_axis("method")
     table["reached"] = results.groupby("method")["reached"].mean().map("{:.0%}".format)
     by_task = results.groupby(["suite", "task", "method"], sort=False)["epochs_to_target"].median()
-    kind = "misleading " * settings.misleading
+    kind = f"{settings.misleading} " * (settings.misleading != "no")
     given = f", with a {kind}history of {settings.history} per other task" * (settings.history > 0)
     findings = [_finding(suite, each) for suite, each in typical.items()]
     return Report(

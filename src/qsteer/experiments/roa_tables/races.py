@@ -52,8 +52,8 @@ class TablesSettings(RunSettings):
     """Repeats of each search."""
     history: int = Field(0, ge=0)
     """Random finished configurations that a task gets from each other task of its suite."""
-    misleading: bool = False
-    """Turns the history upside down, so that its worst configurations look best."""
+    misleading: Literal["no", "reversed", "decoy"] = "no"
+    """reversed: the history's worst look best. decoy: it all points to a mediocre configuration."""
     budget: int = Field(200, ge=1)
     """When a search gives up, in full trainings. It then counts as having needed them all."""
 
@@ -88,7 +88,7 @@ class Race:
             budget_epochs=budget,
             candidates=task.candidates,
             seed=int(rng.integers(2**63)),
-            history=self._history(rng),
+            history=self._history(task, rng),
         )
         for trial in replay(search, task.param_space, task.curve_of):
             spent += 1
@@ -106,9 +106,19 @@ class Race:
             "trials": len(search.entries),
         }
 
-    def _history(self, rng: np.random.Generator) -> list[PastSearch]:
-        count, misleading = self.settings.history, self.settings.misleading
-        return [_loaded(each, self.version).sample(count, rng, misleading) for each in self.others]
+    def _history(self, task: Task, rng: np.random.Generator) -> list[PastSearch]:
+        misleading, history = self.settings.misleading, []
+        if misleading == "decoy":
+            second_quarter = np.array_split(np.argsort(task.finals), min(len(task.finals), 4))[:2][
+                -1
+            ]
+            decoy = task.candidates.features[rng.choice(second_quarter)]
+        for other in (_loaded(source, self.version) for source in self.others):
+            pretended = -other.finals if misleading == "reversed" else None
+            if misleading == "decoy":
+                pretended = np.linalg.norm(other.candidates.features - decoy, axis=1)
+            history.append(other.sample(self.settings.history, rng, pretended))
+        return history
 
 
 @lru_cache(maxsize=64)
@@ -139,8 +149,8 @@ def _used(chosen: dict[Source, list[Source]]) -> list[Source]:
 
 
 def check(settings: TablesSettings) -> int:
-    if settings.misleading and not settings.history:
-        raise InputError("misleading=true needs a history. Add history=30.")
+    if settings.misleading != "no" and not settings.history:
+        raise InputError("The setting misleading needs a history. Add history=30.")
     if not (chosen := _chosen(settings)):
         raise InputError("No suite has a second task to hold out. Leave out the setting half.")
     for source, others in chosen.items():

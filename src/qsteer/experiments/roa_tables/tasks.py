@@ -10,6 +10,7 @@ from ray import tune
 
 from qsteer.agents.tuning.candidates import Candidates
 from qsteer.agents.tuning.space import Space
+from qsteer.arrays import FloatArray
 from qsteer.experiments.roa_tables import generated
 from qsteer.formats.search_history import PastSearch
 from qsteer.formats.tuning_tables import (
@@ -54,7 +55,9 @@ class Task:
     def __init__(self, source: Source, space: SpaceFile, table: TuningTable) -> None:
         self.source, self.table, self.epochs = source, table, table.curves.shape[1]
         self.param_space = {name: _domain(each) for name, each in space.items()}
-        finals = np.where(np.isfinite(table.curves[:, -1]), table.curves[:, -1], np.inf)
+        finals = self.finals = np.where(
+            np.isfinite(table.curves[:, -1]), table.curves[:, -1], np.inf
+        )
         last_place = max(int(TARGET_SHARE * len(finals)), 1)
         # The highest final loss that is still in the best 1%.
         self.target = np.sort(finals)[min(last_place, np.isfinite(finals).sum()) - 1]
@@ -70,15 +73,16 @@ class Task:
 
     def curve_of(self, config: dict[str, Any]) -> list[float]:
         row = self._rows[tuple(config[name] for name in self.param_space)]
-        return self.table.curves[row].tolist()  # type: ignore[no-any-return]
+        return self.table.curves[row].tolist()
 
-    def sample(self, count: int, rng: np.random.Generator, misleading: bool) -> PastSearch:
-        """Random finished configurations. If `misleading`, the worst gets the best's curve, etc."""
-        rows = rng.choice(len(self.table.curves), min(count, len(self.table.curves)), replace=False)
+    def sample(
+        self, count: int, rng: np.random.Generator, pretended: FloatArray | None
+    ) -> PastSearch:
+        """Random finished configurations. They swap curves to rank as `pretended` losses would."""
+        rows = rng.choice(len(self.finals), min(count, len(self.finals)), replace=False)
         curves = np.where(np.isfinite(self.table.curves[rows]), self.table.curves[rows], np.inf)
-        if misleading:
-            order = np.argsort(curves[:, -1])
-            curves[order] = curves[order[::-1]]
+        if pretended is not None:
+            curves[np.argsort(pretended[rows])] = curves[np.argsort(curves[:, -1])]
         configs = self.table.configs.iloc[rows].to_dict("records")
         return PastSearch(self.source.name, configs, curves.tolist())
 

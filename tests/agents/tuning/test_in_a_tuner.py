@@ -1,0 +1,179 @@
+"""The searches in Ray Tune itself."""
+
+import math
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import psutil
+import pytest
+from ray import cloudpickle, tune
+
+import toy_tuning as toy
+from qsteer.agents.tuning.scheduler import SteerScheduler
+from qsteer.agents.tuning.steer import SteerSearch
+from qsteer.platform.cluster import ray_session
+from qsteer.tune_configs.searches import tune_config
+
+USUAL = {"metric": "loss", "mode": "min", "max_epochs": toy.EPOCHS, "budget_epochs": 48}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def ray_running():
+    cloudpickle.register_pickle_by_value(toy)  # Workers cannot import from the tests.
+    with ray_session(cpus=2):
+        yield
+
+
+@pytest.fixture
+def fit(tmp_path):
+    def run(trainable, config, name="run", **extra):
+        space = toy.space() | {"log": str(tmp_path / f"{name}.log")} | extra
+        where = tune.RunConfig(name=name, storage_path=str(tmp_path), verbose=0)
+        results = tune.Tuner(
+            trainable, param_space=space, tune_config=config, run_config=where
+        ).fit()
+        return results, toy.logged(tmp_path / f"{name}.log")
+
+    return run
+
+
+@pytest.mark.parametrize("method", ["steer", "tpe-asha"])
+def test_the_replay_and_a_real_tuner_make_the_same_decisions(fit, method):
+    results, epochs = fit(toy.resumable, tune_config(method, **USUAL, max_concurrent_trials=1))
+    replayed = toy.steps(toy.search(method, **USUAL))
+    assert epochs == [(toy.final_loss(config), epoch) for config, epoch, _ in replayed]
+    assert results.get_best_result().metrics["loss"] == toy.best_final(replayed)
+    assert len({result.metrics["pid"] for result in results}) == 1
+
+    later = toy.search(history=[results.experiment_path])
+    assert toy.final_loss(toy.steps(later)[0][0]) < 1
+
+
+def test_parallel_trials_without_checkpoints_survive_faults_and_never_restart(fit):
+    def train(config):
+        for epoch in range(1, toy.EPOCHS + 1):
+            result = toy.train(config, epoch)
+            if config["rate"] == 0.9:
+                raise MemoryError
+            tune.report({"loss": math.nan} if config["rate"] > 0.1 else result)
+
+    points = [{"rate": 0.9}, {"rate": 0.5}, {"rate": 0.01}]
+    config = tune_config("steer", **USUAL, points_to_evaluate=points)
+    results, epochs = fit(train, config, scale=tune.choice([abs, round]))
+    assert results.num_errors == 1
+    assert len(set(epochs)) == len(epochs) <= 48
+    assert results.get_best_result().metrics["training_iteration"] == toy.EPOCHS
+
+
+def test_the_parts_work_in_a_tune_config_of_ones_own(fit):
+    class Trainable(tune.Trainable):
+        def step(self):
+            return toy.train(self.config, self.iteration + 1) | {"done": self.iteration == 3}
+
+        def save_checkpoint(self, folder):
+            return {"nothing": 0}
+
+        def load_checkpoint(self, state):
+            pass
+
+        def reset_config(self, config):
+            return True
+
+    parts = {"search_alg": SteerSearch(), "scheduler": SteerScheduler(), "reuse_actors": True}
+    config = tune.TuneConfig(metric="loss", mode="min", num_samples=8, **parts)
+    results, epochs = fit(Trainable, config)
+    assert (len(results), results.num_errors) == (8, 0)
+    assert len(set(epochs)) == len(epochs) < 8 * 4
+    assert results.get_best_result().metrics["training_iteration"] == 4
+
+
+def test_a_class_that_cannot_be_reset_gets_new_actors(fit):
+    class Trainable(tune.Trainable):
+        def step(self):
+            return toy.train(self.config, 1)
+
+    small = USUAL | {"max_epochs": 1, "budget_epochs": 2, "max_concurrent_trials": 1}
+    results, _ = fit(Trainable, tune_config("roa", **small))
+    assert (len(results), results.num_errors) == (2, 0)
+
+
+def test_a_class_whose_checkpoints_are_empty_is_never_paused(fit):
+    class Trainable(tune.Trainable):
+        def setup(self, config):
+            self.epoch = 0
+
+        def reset_config(self, config):
+            self.epoch = 0
+            return True
+
+        def step(self):
+            self.epoch += 1
+            return toy.train(self.config, self.epoch)
+
+        def save_checkpoint(self, folder):
+            pass
+
+        def load_checkpoint(self, folder):
+            pass
+
+    results, epochs = fit(Trainable, tune_config(**USUAL, max_concurrent_trials=1))
+    assert len(set(epochs)) == len(epochs)
+    assert results.num_errors == 0
+
+
+def test_a_missing_metric_is_named_at_the_first_report(fit, tmp_path):
+    with pytest.raises(tune.TuneError, match=r"metric\(s\) `accuracy`"):
+        fit(toy.resumable, tune_config(**USUAL | {"metric": "accuracy"}, max_concurrent_trials=1))
+    assert len(toy.logged(tmp_path / "run.log")) == 1
+
+
+KILLED = """
+import os, sys, ray, toy_tuning as toy
+from ray import tune
+from qsteer.tune_configs.searches import tune_config
+
+class Kill(tune.Callback):
+    def on_trial_result(self, iteration, trials, trial, **_):
+        if os.environ.get("DIE") and len(trials) == 9:
+            assert ray.util.get_node_ip_address() == "127.0.0.1"
+            print(os.environ["RAY_USAGE_STATS_ENABLED"], flush=True)
+            sys.stdin.read()
+
+config = tune_config(**{usual}, max_concurrent_trials=1)
+where = tune.RunConfig(name="run", storage_path=os.getcwd(), verbose=0, callbacks=[Kill()])
+space = toy.space() | dict(log=os.path.abspath("run.log"))
+tune.Tuner(toy.resumable, param_space=space, tune_config=config, run_config=where).fit()
+"""
+
+
+def test_a_killed_search_is_restored_and_a_bare_tuner_starts_the_private_ray(tmp_path):
+    paths = os.pathsep.join([str(Path(toy.__file__).parent), os.environ.get("PYTHONPATH", "")])
+    settings = {"DIE": "1", "TUNE_GLOBAL_CHECKPOINT_S": "0.05", "RAY_AIR_NEW_OUTPUT": "0"}
+    environment = {name: value for name, value in os.environ.items() if "RAY_" not in name}
+    with subprocess.Popen(
+        [sys.executable, "-c", KILLED.format(usual=USUAL)],
+        cwd=tmp_path,
+        env=environment | settings | {"PYTHONPATH": paths},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    ) as driver:
+        usage_reports = driver.stdout.readline()
+        family = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children(recursive=True)]
+        psutil.wait_procs(family[:1], timeout=1)  # Tune copies its snapshot in the background.
+        for process in family:
+            if process.is_running():
+                process.kill()
+    assert usage_reports.strip() == b"0"
+
+    space = toy.space() | {"log": str(tmp_path / "run.log")}
+    results = tune.Tuner.restore(str(tmp_path / "run"), toy.resumable, param_space=space).fit()
+    replayed = [
+        (toy.final_loss(config), epoch) for config, epoch, _ in toy.steps(toy.search(**USUAL))
+    ]
+    epochs = Counter(toy.logged(tmp_path / "run.log"))
+    assert set(epochs) == set(replayed)
+    assert epochs.total() <= len(replayed) + 6
+    assert results.get_best_result().metrics["training_iteration"] == toy.EPOCHS
