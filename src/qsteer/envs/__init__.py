@@ -2,4 +2,13 @@
 
 import gymnasium
 
-gymnasium.register("qsteer/ParameterBoard-v0", "qsteer.envs.parameter_board:ParameterBoard")
+gymnasium.register(
+    "qsteer/ParameterBoard-v0",
+    "qsteer.envs.parameter_board:ParameterBoard",
+    vector_entry_point="qsteer.envs.parameter_board:ParameterBoards",
+)
+gymnasium.register(
+    "qsteer/ProbeGrid-v0",
+    "qsteer.envs.probe_grid:ProbeGrid",
+    vector_entry_point="qsteer.envs.probe_grid:ProbeGrids",
+)

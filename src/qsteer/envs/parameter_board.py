@@ -2,20 +2,119 @@
 
 from typing import Any
 
-import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from qsteer.arrays import FloatArray
-from qsteer.envs.board import GLOBAL_WEIGHT, moves
+from qsteer.arrays import BoolArray, FloatArray, IntArray
+from qsteer.envs.board import (
+    DATA_WEIGHT,
+    GLOBAL_WEIGHT,
+    PARAMETER_WEIGHT,
+    Board,
+    data_reward,
+    immediate_reward,
+    moves,
+)
 from qsteer.envs.board_samples import draw_truths, noisy
 from qsteer.envs.board_settings import BoardSettings
+from qsteer.envs.episodes import ManyEpisodes, OneEpisode
 from qsteer.errors import InputError
+from qsteer.models.compiling import outer
 
+ID = "qsteer.envs:qsteer/ParameterBoard-v0"
 _LARGEST_RESIDUAL = 10.0
+# With `shaped`: residuals below this are seen linearly, and a move's gain is about 1.
+_SMALL_RESIDUAL, _GAIN = 0.03, 1000.0
 
 
-class ParameterBoard(gymnasium.Env[FloatArray, int]):
+def moved(board: Board, guess: FloatArray, actions: IntArray) -> FloatArray:
+    """The guesses (n, k) after one move each."""
+    choices = 1 + moves(board.k)[actions]
+    return np.take_along_axis(board.axes(guess), choices[..., None], axis=2)[..., 0]
+
+
+def seen(
+    board: Board, guess: FloatArray, y: FloatArray, shaped: bool
+) -> tuple[FloatArray, FloatArray]:
+    """The observations (n, m + k) of guesses for the curves `y`, and their mean absolute errors."""
+    residual = np.nan_to_num(board.residual(guess, y), copy=False, nan=_LARGEST_RESIDUAL)
+    residual = residual.clip(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL)
+    error = np.abs(residual).mean(axis=1)
+    if shaped:
+        residual = np.arcsinh(residual.astype(np.float32) / _SMALL_RESIDUAL) / 4
+    return np.concatenate([residual, board.unit(guess)], axis=1, dtype=np.float32), error
+
+
+@outer
+def _immediate_rewards(errors: FloatArray, distances: FloatArray) -> FloatArray:
+    rewards = np.empty(len(errors))
+    for i in range(len(errors)):
+        visible = data_reward(errors[i])
+        global_reward = PARAMETER_WEIGHT * (1 - distances[i]) + DATA_WEIGHT * visible
+        rewards[i] = immediate_reward(global_reward, visible, GLOBAL_WEIGHT)
+    return rewards
+
+
+class BoardEpisodes:
+    def __init__(
+        self,
+        count: int,
+        noise: float = 0.01,
+        max_steps: int = 200,
+        shaped: bool = False,
+        **board: Any,
+    ) -> None:
+        if not (0 <= noise < np.inf and max_steps >= 1):
+            raise InputError("The board needs a noise of 0 or more, and max_steps of 1 or more.")
+        self.board = BoardSettings.checked(board).board()
+        self.noise, self.max_steps, self.shaped = noise, max_steps, shaped
+        m, k = sizes = self.board.points, self.board.k
+        self.action_space: spaces.Discrete = spaces.Discrete(3**k)
+        self.observation_space = spaces.Box(
+            np.repeat(np.array([-_LARGEST_RESIDUAL, 0], np.float32), sizes),
+            np.repeat(np.array([_LARGEST_RESIDUAL, 1], np.float32), sizes),
+        )
+        self._truth, self._guess = np.zeros((2, count, k))
+        self._y, self._steps = np.zeros((count, m)), np.zeros(count, int)
+        self._observation = np.zeros((count, m + k), np.float32)
+        self._error, self._reward = np.zeros((2, count))
+
+    def begin(self, rows: IntArray, rng: np.random.Generator) -> None:
+        self._truth[rows], curves = draw_truths(self.board, rng, len(rows))
+        self._y[rows] = noisy(curves, self.noise, rng)
+        self._guess[rows], self._steps[rows] = self.board.draw(rng, len(rows)), 0
+        self._score(rows)
+
+    def act(
+        self, actions: IntArray, rng: np.random.Generator
+    ) -> tuple[FloatArray, BoolArray, BoolArray]:
+        before = self._reward.copy()
+        self._guess[:] = moved(self.board, self._guess, actions)
+        self._steps += 1
+        self._score(slice(None))
+        reward = _GAIN * (self._reward - before) if self.shaped else self._reward.copy()
+        return reward, np.zeros(len(reward), bool), self._steps >= self.max_steps
+
+    def observe(self) -> tuple[FloatArray, dict[str, np.ndarray]]:
+        return self._observation.copy(), {"guess": self._guess.copy(), "error": self._error.copy()}
+
+    def draw(self, row: int, panel: Any) -> None:
+        """The noisy curve and the guess's."""
+        x, guess = self.board.x, self._guess[row]
+        panel.plot(x, self._y[row], ".", color="#999999", markersize=3, label="data")
+        panel.plot(x, self.board.model.values(x, guess), color="#0072B2", label="guess")
+        panel.set(xlabel="x", ylabel="y")
+        panel.legend(loc="upper right")
+
+    def _score(self, rows: IntArray | slice) -> None:
+        guess = self._guess[rows]
+        self._observation[rows], error = seen(self.board, guess, self._y[rows], self.shaped)
+        offsets = (guess - self._truth[rows]) * self.board.per_range
+        self._reward[rows] = _immediate_rewards(error, np.sqrt((offsets**2).mean(axis=1)))
+        self._error[rows] = error
+
+
+class ParameterBoard(OneEpisode):
     """Moves a guess of a model's k parameters towards those that made a noisy curve.
 
     ## Actions
@@ -45,66 +144,15 @@ class ParameterBoard(gymnasium.Env[FloatArray, int]):
     `model`, `bounds` and `x` as for `qsteer run drn-data`; `noise`, the noise's standard deviation
     as a share of the curve's peak; `max_steps`; and `render_mode="rgb_array"`. RLlib's `env_config`
     may hold any of them.
+
+    `shaped=True` suits a network better and leaves the best policy as it is: a move earns 1000
+    times the change in the reward, and the residual r is seen as asinh(r / 0.03) / 4.
     """
 
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 20}  # noqa: RUF012
+    rules = BoardEpisodes
 
-    def __init__(
-        self,
-        noise: float = 0.01,
-        max_steps: int = 200,
-        render_mode: str | None = None,
-        **board: Any,
-    ) -> None:
-        if not (0 <= noise < np.inf and max_steps >= 1):
-            raise InputError("The board needs a noise of 0 or more, and max_steps of 1 or more.")
-        self.board = BoardSettings.checked(board).board()
-        self.noise, self.max_steps, self.render_mode = noise, max_steps, render_mode
-        sizes = self.board.points, self.board.k
-        self.action_space = spaces.Discrete(3**self.board.k)
-        self.observation_space = spaces.Box(
-            np.repeat(np.array([-_LARGEST_RESIDUAL, 0], np.float32), sizes),
-            np.repeat(np.array([_LARGEST_RESIDUAL, 1], np.float32), sizes),
-        )
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[FloatArray, dict[str, Any]]:
-        super().reset(seed=seed)
-        self._truth, curve = draw_truths(self.board, self.np_random, 1)
-        self._y = noisy(curve, self.noise, self.np_random)
-        self._guess, self._steps = self.board.draw(self.np_random, 1), 0
-        return self._observe()
+class ParameterBoards(ManyEpisodes):
+    """`ParameterBoard`, many episodes at once."""
 
-    def step(self, action: int) -> tuple[FloatArray, float, bool, bool, dict[str, Any]]:
-        if not 0 <= action < 3**self.board.k:
-            raise InputError(f"The action must be from 0 to {3**self.board.k - 1}, not {action}.")
-        reward = self.board.rewards(self._guess, self._truth, self._y, GLOBAL_WEIGHT)[0, action]
-        choices = 1 + moves(self.board.k)[action]
-        self._guess = self.board.axes(self._guess)[:, np.arange(self.board.k), choices]
-        self._steps += 1
-        observation, info = self._observe()
-        return observation, float(reward), False, self._steps >= self.max_steps, info
-
-    def render(self) -> Any:
-        """The noisy curve and the guess's, as an RGB image."""
-        if self.render_mode != "rgb_array":
-            return None
-        from matplotlib.backends.backend_agg import FigureCanvasAgg
-        from matplotlib.figure import Figure
-
-        canvas = FigureCanvasAgg(Figure(figsize=(4.8, 3.2), layout="constrained"))
-        panel, x = canvas.figure.add_subplot(xlabel="x", ylabel="y"), self.board.x
-        panel.plot(x, self._y[0], ".", color="#999999", markersize=3, label="data")
-        panel.plot(x, self.board.model.values(x, self._guess[0]), color="#0072B2", label="guess")
-        panel.legend(loc="upper right")
-        canvas.draw()
-        return np.array(canvas.buffer_rgba())[..., :3]
-
-    def _observe(self) -> tuple[FloatArray, dict[str, Any]]:
-        residual = np.nan_to_num(
-            self.board.residual(self._guess, self._y)[0], nan=_LARGEST_RESIDUAL
-        )
-        residual = residual.clip(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL)
-        observation = np.concatenate([residual, self.board.unit(self._guess[0])], dtype=np.float32)
-        return observation, {"guess": self._guess[0].copy(), "error": np.abs(residual).mean()}
+    rules = BoardEpisodes
