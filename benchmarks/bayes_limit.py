@@ -15,7 +15,8 @@ def main():
     for name, case in brute_force.CASES.items():
         truth, y = brute_force.simulate(case, COVERED, seed=1)
         limit, check = (
-            brute_force.posterior_moments(case, y[:COMPARED], seed)[0] for seed in (0, 1)
+            brute_force.posterior_moments(case, y[:COMPARED], seed, grid=2**16)[0]
+            for seed in (0, 1)
         )
         usable = np.isfinite(limit + check).all(axis=1)
 

@@ -67,7 +67,7 @@ CASES = {
     ),
     "exp-decay": _exponentials("exp-decay", 1),
     "exp-rise": _exponentials("exp-rise", -1),
-    "kvfd-relaxation": _kvfd("kvfd-relaxation", 0.1, _plain("E0")),
+    "kvfd-relaxation": _kvfd("kvfd-relaxation", 0.5, _plain("E0")),
     "kvfd-creep": _kvfd("kvfd-creep", 3e-10, lambda c: ({"E0": 1 / c}, c**-2)),
     "harmonic": Case(
         "harmonic",

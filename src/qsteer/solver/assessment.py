@@ -122,7 +122,7 @@ def _pattern(curves: Curves, residuals: LaneArray) -> Lanes:
         total, points = total + residual * residual, points + where(present, 1.0, 0.0)
         previous, earlier = where(present, residual, previous), where(present, previous, earlier)
     # Fitting itself leaves the residuals a little anticorrelated.
-    return max(near / total, abs(far / total) - len(curves.low) / points)
+    return max(near / total, max(-near, abs(far)) / total - len(curves.low) / points)
 
 
 @inner

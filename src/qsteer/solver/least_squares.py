@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qsteer.arrays import BoolArray, FloatArray
+from qsteer.arrays import BoolArray, FloatArray, IntArray
 from qsteer.models.model import Model
 from qsteer.solver.batch import Batch, Fits, rows_of
 from qsteer.solver.descents import EVALUATIONS, Descents
@@ -29,8 +29,15 @@ def least_squares(model: Model, batch: Batch, start: FloatArray | None = None) -
     descents.descend(rows, rows_of(start, rows)[:, None])
     status = descents.fits.status[rows]
     if len(lost := rows[(status >= Status.UNIDENTIFIABLE) & (status != Status.NO_DATA)]):
-        search(descents, lost)
+        _replace_worse(descents.fits, lost, least_squares(model, batch.part(lost)))
     return descents.fits
+
+
+def _replace_worse(fits: Fits, rows: IntArray, others: Fits) -> None:
+    margin = np.where(others.converged & ~fits.converged[rows], 1 + 1e-9, 1 - 1e-9)
+    better = others.cost < margin * fits.cost[rows]
+    for old, new in zip(fits, others, strict=True):
+        old[rows[better]] = new[better]
 
 
 def follow(model: Model, batch: Batch, start: FloatArray, evaluations: int = EVALUATIONS) -> Fits:

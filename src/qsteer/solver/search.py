@@ -14,7 +14,9 @@ from qsteer.solver.splitting import is_weak, split_starts
 from qsteer.solver.starts import Plan, find_starts
 
 # Residuals whose correlation is this many standard deviations above chance may hide a better fit.
-_PATTERN = 2.5
+# The costlier steps ask for more.
+_PATTERN, _STRONG_PATTERN = 2.5, 4.2
+_CLOSE = 0.98
 # Up to this share of a curve's points may be missing for it to share a table with the others.
 _GAPS = 0.1
 _EFFORTS, _SWEEPS, _FIRST_EVALUATIONS, _LONG = 3, 4, 8, 64
@@ -55,24 +57,31 @@ class _Search:
 
     def run(self, rows: IntArray) -> None:
         for effort in range(_EFFORTS if len(self.spread) else 1):
-            # Long curves show a missed fit in their residuals, so they need fewer starts.
-            long = not effort and self.space.y.shape[1] >= _LONG
-            if long and not self.small and self.terms and self.roles.is_sum():
-                self._build_up(rows)
-            else:
-                self._descend(rows, self.starts(self.space, rows, effort, 4 if long else 8))
-                if self.roles.is_sum() and len(doubtful := self._in_doubt(rows)):
-                    self._sweep(doubtful, self._term_alone)
+            before = self.fits.cost.copy()
+            self._try_table(rows, effort)
             if not self.small:
                 self._split(rows)
-            if not len(rows := self._in_doubt(rows)):
+            if not len(rows := self._in_doubt(rows, _STRONG_PATTERN)):
                 return
-            if effort or not self.roles.is_sum():
+            # Tables for single curves cost the most, so they come last.
+            if effort == _EFFORTS - 1 or not self.roles.is_sum():
                 self._sweep(rows, self._term_among_others)
-            if effort and len(rows := self._in_doubt(rows)):
+            if effort == _EFFORTS - 1 or (effort and self.roles.oscillates):
                 self._descend(rows, self._nearby(rows))
-            if not len(rows := self._in_doubt(rows)):
+            # A close fit that a whole round could not better has a pattern for want of a term.
+            settled = (self.fits.r2[rows] > _CLOSE) & (self.fits.cost[rows] > 0.99 * before[rows])
+            if not len(rows := self._in_doubt(rows[~settled], _STRONG_PATTERN)):
                 return
+
+    def _try_table(self, rows: IntArray, effort: int) -> None:
+        # Long curves show a missed fit in their residuals, so they need fewer starts.
+        long = not effort and self.space.y.shape[1] >= _LONG
+        if long and not self.small and self.terms and self.roles.is_sum():
+            self._build_up(rows)
+            return
+        self._descend(rows, self.starts(self.space, rows, effort, 4 if long else 8))
+        if self.roles.is_sum() and len(doubtful := self._in_doubt(rows)):
+            self._sweep(doubtful, self._term_alone)
 
     @cached_property
     def terms(self) -> list[Term]:
@@ -145,9 +154,9 @@ class _Search:
                 theta[:, j] = np.where(theta[:, j] == low, high, low)
                 self.descents.descend(rows[stopped], theta[stopped, None], limit)
 
-    def _in_doubt(self, rows: IntArray) -> IntArray:
+    def _in_doubt(self, rows: IntArray, threshold: float = _PATTERN) -> IntArray:
         fits = self.fits
-        doubt = fits.pattern[rows] * np.sqrt(fits.points[rows]) > _PATTERN
+        doubt = fits.pattern[rows] * np.sqrt(fits.points[rows] + threshold**2) > threshold
         doubt &= (fits.contested[rows] | (not self.small)) & ~(fits.r2[rows] > 1 - 1e-15)
         return rows[doubt | (fits.cost[rows] == np.inf) & (fits.points[rows] > 0)]
 

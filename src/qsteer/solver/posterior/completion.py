@@ -10,20 +10,20 @@ import math
 import numpy as np
 
 from qsteer.models.compiling import inner
-from qsteer.models.kernel_call import call
 from qsteer.models.lanes import LaneArray, Lanes, Mask, any_lane, repeated, where
 from qsteer.models.vector_math import exp, log
+from qsteer.solver.batch import Curves
 from qsteer.solver.linearisation import weigh_residuals
-from qsteer.solver.losses import SQUARES
+from qsteer.solver.losses import SQUARES, bessel
 from qsteer.solver.posterior.bench import (
     FLOOR,
     GUESS,
     POINTS,
     Bench,
+    evaluate,
     factorise,
     gain,
-    set_theta,
-    weigh_by,
+    noise_level,
 )
 from qsteer.solver.posterior.plan import Plan
 from qsteer.solver.posterior.prior import Prior, density
@@ -82,12 +82,11 @@ def complete(bench: Bench, plan: Plan, prior: Prior, shares: LaneArray) -> Lanes
     count, curves, logarithm = plan.inner, bench.curves, repeated(0.0)
     # Under Gaussian noise the level integrates out. Under Rician noise it must be drawn.
     integrated = guess > 0.0 and curves.loss == SQUARES
+    sigma = repeated(noise_level(bench))
     if guess > 0.0 and not integrated:
         share, spread = shares[len(plan.order)], 0.5 / math.sqrt(max(points - len(plan.order), 1))
-        level = 0.5 * log(guess) + spread * log(share / (1.0 - share))
-        logarithm = -2.0 * points * level - log(share * (1.0 - share))
-        weigh_by(bench, exp(-level))
-    sigma = repeated(math.sqrt(guess) if integrated else 1.0)
+        level = spread * log(share / (1.0 - share))
+        logarithm, sigma = -2.0 * points * level - log(share * (1.0 - share)), sigma * exp(level)
     for turn in range(_MOST_STEPS if count else 0):
         cost = factorise(bench, plan, prior, count, sigma * sigma)
         if integrated:
@@ -101,12 +100,29 @@ def complete(bench: Bench, plan: Plan, prior: Prior, shares: LaneArray) -> Lanes
         middle = bench.unit[j] + _conditional_move(bench, a, count)
         value, proposed = logistic_between(middle, scale, shares[a])
         bench.moved[a], bench.unit[j], ratio = value - bench.unit[j], value, ratio / proposed
-    set_theta(bench, prior)
-    call(bench.values, bench.theta, bench.theta, bench.rows)
-    cost = weigh_residuals(curves, bench.rows[0], bench.weights)
+    evaluate(bench, prior)
+    if curves.loss == SQUARES:
+        cost = weigh_residuals(curves, bench.rows[0], curves.weight)
+    else:
+        cost = _rician_cost(curves, bench.rows[0], 1.0 / sigma)
     logarithm += log(ratio * density(prior, bench.unit))
     logarithm -= 0.5 * points * log(cost + floor) if integrated else 0.5 * cost
     return where(logarithm < np.inf, logarithm, -np.inf)
+
+
+@inner
+def _rician_cost(curves: Curves, fitted: LaneArray, per_sigma: Lanes) -> Lanes:
+    """As the loss gives it, but with one logarithm for several points."""
+    cost, product = repeated(0.0), repeated(1.0)
+    for i in range(len(fitted)):
+        scale = curves.weight[i] * per_sigma
+        signal = where(scale > 0.0, abs(fitted[i]) * scale, 0.0)
+        measured = max(curves.y[i] * scale, 0.0)
+        cost += (signal - measured) * (signal - measured)
+        product *= bessel(signal * measured)[0]
+        if i % 8 == 7 or i == len(fitted) - 1:
+            cost, product = cost - log(product), repeated(1.0)
+    return cost
 
 
 @inner

@@ -26,13 +26,13 @@ def empty_mixture(count: int, k: int) -> Mixture:
 
 
 @inner
-def add_component(mixture: Mixture, c: int, bench: Bench, plan: Plan) -> None:
+def add_component(mixture: Mixture, c: int, bench: Bench, plan: Plan, sigma: float) -> None:
     """Takes the bench's draw as a centre, and its last factorisation as the shape."""
     mixture.peaks[c] = plan.peak
     for a, j in enumerate(plan.order):
         mixture.centres[c, a] = at(bench.unit[j], 0)
         for b in range(a + 1):
-            mixture.factors[c, a, b] = at(bench.factor[a, b], 0)
+            mixture.factors[c, a, b] = at(bench.factor[a, b], 0) * (sigma if a == b else 1 / sigma)
         mixture.peaks[c] /= mixture.factors[c, a, a] if a >= plan.inner else 1.0
 
 

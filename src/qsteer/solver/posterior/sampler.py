@@ -15,7 +15,7 @@ from qsteer.models.lanes import WIDTH, LaneArray, at, by_lane, lane_array, repea
 from qsteer.models.vector_math import exp
 from qsteer.solver.batch import Batch
 from qsteer.solver.linear_algebra import lane_maximum, lane_sum
-from qsteer.solver.posterior.bench import Bench, empty_bench, factorise_all, gain, prepare
+from qsteer.solver.posterior.bench import Bench, empty_bench, factorise, gain, noise_level, prepare
 from qsteer.solver.posterior.completion import complete, in_order
 from qsteer.solver.posterior.mixture import (
     Mixture,
@@ -73,9 +73,12 @@ def sample_all(
     bench, draws = empty_bench(kernels[0], kernels[1], batch), _empty_draws(k)
     mixture = empty_mixture(_MOST_COMPONENTS, k)
     for index in range(len(modes)):
-        if not (prepare(bench, batch, index, prior, variances[index]) and places[index] >= 0):
+        known = modes[index]
+        if not (
+            places[index] >= 0 and prepare(bench, batch, index, prior, known[0], variances[index])
+        ):
             continue
-        used, known = int(places[index] * len(plan.draws)), modes[index]
+        used, sigma = int(places[index] * len(plan.draws)), noise_level(bench)
         blocks = uniform = components = rounds = heaviest = mode = 0
         ordered, effective = True, 0.0
         while components < _MOST_COMPONENTS and blocks < _MOST_BLOCKS:
@@ -88,10 +91,10 @@ def sample_all(
             mode, rounds = mode + at_mode, rounds + (not at_mode)
             if at_mode and is_covered(mixture, components, plan, bench.unit):
                 continue
-            factorise_all(bench, plan, prior)
-            add_component(mixture, components, bench, plan)
+            factorise(bench, plan, prior, len(plan.order), repeated(sigma * sigma))
+            add_component(mixture, components, bench, plan, sigma)
             if not components:
-                summaries.beyond[index] = at(gain(bench, len(plan.order)), 0)
+                summaries.beyond[index] = at(gain(bench, len(plan.order)), 0) / sigma**2
                 ordered = at(in_order(plan, bench.theta), 0)
                 uniform = draw_uniform(plan, used, bench.unit, draws.unit[:_BLOCKS_PER_ROUND])
             first = blocks if components else uniform // WIDTH
