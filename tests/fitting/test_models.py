@@ -195,3 +195,10 @@ def test_ragged_curves_and_gaps_in_a_map_of_fixed_values():
     result = qsteer.fit("t2", x, 3 * np.exp(-x / 2), fixed={"S0": [3, 3, np.nan]})
     np.testing.assert_allclose(result.params["T2"], [2, 2, np.nan])
     assert result.status.tolist() == [Status.OK, Status.OK, Status.NO_DATA]
+
+
+def test_a_term_that_only_one_point_sees_is_never_ok():
+    b, y = B[1:], 300 * np.exp(-1e-3 * B[1:]) + np.random.default_rng(0).normal(0, 10, (500, 9))
+    result = qsteer.fit("ivim", b, y)
+    assert (result.params["S0"] > 1e4).any()
+    assert result.params["S0"][result.status == Status.OK].max() < 1e4

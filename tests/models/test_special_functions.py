@@ -59,3 +59,13 @@ def test_mittag_leffler_matches_mpmath_for_small_and_large_arguments(alpha, beta
 def test_mittag_leffler_is_nan_outside_its_domain():
     found = Model.of("mittag_leffler(a, b, x)").values([-1, 1], [[0.5, 1], [1.5, 1], [0.5, 4]])
     assert np.isnan(found).tolist() == [[False, True], [True, True], [True, True]]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    "function", ["tan", "atan", "asin", "acos", "sinh", "cosh", "tanh", "erf", "erfc"]
+)
+def test_the_other_functions_match_numpy_and_scipy(function):
+    u = np.r_[RNG.normal(size=3000) * np.geomspace(1e-9, 8, 3000), 1, -1, ODD]
+    expected = getattr(np, function, None) or getattr(special, function)
+    np.testing.assert_allclose(compiled(function, u), expected(u), rtol=3e-14)

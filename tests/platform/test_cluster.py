@@ -105,3 +105,21 @@ def test_an_address_where_nothing_answers_is_refused_at_once(command, tmp_path):
         code, _, errors = command(*SMALL_RUN, "--address", f"127.0.0.1:{closed.getsockname()[1]}")
     assert (code, list(tmp_path.iterdir())) == (2, [])
     assert "No Ray cluster answers at 127.0.0.1" in errors
+
+
+def test_a_fit_on_a_cluster_equals_one_on_this_machine(tmp_path):
+    output = run_python(
+        """
+import numpy as np, ray, qsteer
+from qsteer.platform.cluster import ray_session
+x = np.arange(100.0)
+y = np.exp(-x / 30) + np.random.default_rng(0).normal(0, 0.01, (25_000, 100))
+here = qsteer.fit("t2", x, y)
+print(ray.is_initialized())
+with ray_session(cpus=2):
+    there = qsteer.fit("t2", x, y, address=ray.get_runtime_context().gcs_address)
+    print(len(ray._private.state.actors()), (here.theta == there.theta).all())
+""",
+        cwd=tmp_path,
+    )
+    assert output.split() == ["False", "2", "True"]

@@ -18,6 +18,7 @@ from qsteer.fitting.arguments import (
     predictor_rows,
     side_by_side,
 )
+from qsteer.formats.mapped import release
 from qsteer.models.model import Model
 from qsteer.solver.batch import Batch, rows_of
 
@@ -55,6 +56,7 @@ class Problem:
     def batch(self) -> Batch:
         """The curves with their points in order of x, so that the given order does not matter."""
         x, y = side_by_side(self.x), np.require(self.y, float, ["C", "W"])
+        release(self.y)
         weight, noise = np.ones((1, y.shape[1])), np.ones((1, 1))
         if self.sigma is not None:
             sigma = np.array(self.sigma, float)

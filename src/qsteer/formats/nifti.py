@@ -19,6 +19,7 @@ from nibabel.spatialimages import HeaderDataError
 
 from qsteer.arrays import BoolArray
 from qsteer.errors import InputError
+from qsteer.formats.mapped import assembled
 
 log = logging.getLogger(__name__)
 
@@ -62,23 +63,24 @@ class Nifti:
         dtype = np.result_type(stored.dtype, np.float32) if scaled else stored.dtype
         chosen = np.ones(self.volumes, bool) if chosen is None else chosen
         count = size if inside is None else inside.sum()
-        values = np.empty((chosen.sum(), count), dtype.newbyteorder("="))
-        rows = iter(values)
+        shape = int(chosen.sum()), int(count)
+        return assembled(self._blocks(inside, chosen, scaled), shape, dtype.newbyteorder("=")).T
+
+    def _blocks(
+        self, inside: BoolArray | None, chosen: BoolArray, scaled: bool
+    ) -> Iterator[np.ndarray]:
+        stored, size = self._stored, math.prod(self.shape)
         with self._reading(), ImageOpener(str(self.path)) as file:
             file.seek(stored.offset)
-            for wanted in chosen:
-                row = next(rows) if wanted else None
-                for first in range(0, size, _BLOCK):
-                    length = min(_BLOCK, size - first) * stored.dtype.itemsize
-                    if len(data := file.read(length)) < length:
-                        raise EOFError("it ends before its last voxel")
-                    if row is not None:
-                        block = np.frombuffer(data, stored.dtype)
-                        block = block if inside is None else block[inside[first : first + _BLOCK]]
-                        row[: len(block)] = self._scale(block) if scaled else block
-                        row = row[len(block) :]
+            for wanted, first in itertools.product(chosen, range(0, size, _BLOCK)):
+                length = min(_BLOCK, size - first) * stored.dtype.itemsize
+                if len(data := file.read(length)) < length:
+                    raise EOFError("it ends before its last voxel")
+                if wanted:
+                    block = np.frombuffer(data, stored.dtype)
+                    block = block if inside is None else block[inside[first : first + _BLOCK]]
+                    yield self._scale(block) if scaled else block
             file.read(1)  # gzip checks its checksum on reaching the end
-        return values.T
 
     def on_grid(self, scan: Any, zero_is_exact: bool = False) -> np.ndarray:
         """The image (*shape, volumes), with its axes turned like those of the header `scan`.
@@ -87,7 +89,7 @@ class Nifti:
         """
         values = self.read().reshape(*self.shape, -1, order="F")
         if zero_is_exact and self._stored.inter and self._stored.dtype.kind != "f":
-            values[abs(values) < abs(self._stored.slope) * 0.51] = 0
+            values = np.where(abs(values) < abs(self._stored.slope) * 0.51, 0, values)
         if scan is None:
             return values
         own, wanted = self.header.get_best_affine(), scan.get_best_affine()

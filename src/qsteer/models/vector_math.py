@@ -195,9 +195,12 @@ def _one_lane_at_a_time(function: Callable[[float], float]) -> Callable[[Lanes],
             result = where(only(lane), compiled(at(u, lane)), result)
         return result
 
+    def one(u: Any) -> Any:
+        return compiled(u)
+
     @overload(function)
     def _(u: Any) -> Any:
-        return (lambda u: compiled(u)) if isinstance(u, types.Number) else each_lane
+        return one if isinstance(u, types.Number) else each_lane
 
     return function
 
