@@ -6,28 +6,34 @@ from typing import TYPE_CHECKING, Any
 from qsteer.errors import InputError
 
 if TYPE_CHECKING:
-    from qsteer.experiments.launch import Run, run
-    from qsteer.fitting.fit import fit
-    from qsteer.fitting.result import FitResult
-    from qsteer.solver.status import Status
-
-__all__ = [
-    "FitResult",
-    "InputError",
-    "Run",
-    "Status",
-    "fit",
-    "run",
-]
+    from qsteer.agents.probe.navigator import Navigator as Navigator
+    from qsteer.agents.tuning.roa import ROASearch as ROASearch
+    from qsteer.agents.tuning.scheduler import SteerScheduler as SteerScheduler
+    from qsteer.agents.tuning.steer import SteerSearch as SteerSearch
+    from qsteer.experiments.launch import Run as Run
+    from qsteer.experiments.launch import run as run
+    from qsteer.fitting.fit import fit as fit
+    from qsteer.fitting.result import FitResult as FitResult
+    from qsteer.platform.cluster import ray_session as ray_session
+    from qsteer.solver.status import Status as Status
+    from qsteer.tune_configs.searches import tune_config as tune_config
 
 # Loaded on first use, so that `import qsteer` costs nothing.
 _HOMES = {
     "FitResult": "qsteer.fitting.result",
+    "Navigator": "qsteer.agents.probe.navigator",
+    "ROASearch": "qsteer.agents.tuning.roa",
     "Run": "qsteer.experiments.launch",
     "Status": "qsteer.solver.status",
+    "SteerScheduler": "qsteer.agents.tuning.scheduler",
+    "SteerSearch": "qsteer.agents.tuning.steer",
     "fit": "qsteer.fitting.fit",
+    "ray_session": "qsteer.platform.cluster",
     "run": "qsteer.experiments.launch",
+    "tune_config": "qsteer.tune_configs.searches",
 }
+__all__ = ["InputError"]
+__all__ += _HOMES
 
 
 def __getattr__(name: str) -> Any:
