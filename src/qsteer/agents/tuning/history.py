@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qsteer.agents.tuning.dimensions import Choice, is_number
+from qsteer.agents.tuning.dimensions import is_number
 from qsteer.agents.tuning.space import Space
 from qsteer.arrays import FloatArray
 from qsteer.errors import InputError
@@ -39,7 +39,7 @@ def placed(search: PastSearch, space: Space) -> Past:
     for row, column in np.argwhere(outside):
         name = list(space.dimensions)[column]
         value = configs[row].get(name, math.nan)
-        if not isinstance(space.dimensions[name], Choice) and not is_number(value):
+        if getattr(space.dimensions[name], "ordered", True) and not is_number(value):
             raise InputError(
                 f"The history {search.name} has {name}={value!r:.40} in trial {row + 1}. "
                 "Give a plain number, or remove the trial."

@@ -32,6 +32,8 @@ _AMPLE_BUDGET = 5
 _DRAWS, _PARENTS, _LARGEST_SCORED_POOL = 500, 4, 4096
 # A new configuration keeps up to this distance from the others, or it would teach little.
 _RADIUS = 0.15
+# At least one in so many trials goes on from a rung.
+_ONE_IN = 5
 
 Action = Entry | FloatArray | None
 
@@ -151,15 +153,26 @@ class SteerSearch(BudgetedSearch):
         for entry in ranked[_MOST_PAUSED:]:
             if entry is not current and entry not in contenders:
                 self._drop(entry)
+        overdue = self._overdue()
         for entry in ranked[:_MOST_PAUSED]:
             if point is not None and worth[entry] < chance / self._step(None):
-                break
+                if self._standings.level[entry.number] not in overdue:
+                    continue
             hopeless = point is None and chances[entry.number] < _LEAST_CHANCE
             if not hopeless and self._fits(entry, contenders, free):
                 return entry
         if point is not None:
             return point
         return next((each for each in contenders if self.epochs_left(each) <= free), None)
+
+    def _overdue(self) -> list[int]:
+        """The early rungs from which too few trials have gone on to show what the rung is worth."""
+        level = self._standings.level
+        return [
+            rung
+            for rung in range(self._standings.top - 1)
+            if (level >= rung).sum() >= _ONE_IN * ((level > rung).sum() + 1)
+        ]
 
     def _opening(self) -> FloatArray | None:
         """A configuration for the start of the search, when there is nothing to weigh yet."""

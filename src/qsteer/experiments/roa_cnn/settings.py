@@ -58,7 +58,7 @@ class CnnSettings(RunSettings):
             "kernel_type": tune.choice(["he", "glorot", "orthogonal"]),
             "stride": tune.choice([1, 2]),
             "padding": tune.choice(["same", "valid"]),
-            "conv_layers": tune.randint(2, 6),
+            "conv_layers": tune.randint(3, 6),
             "filters": tune.qrandint(16, 40, 8),
             "dense_layers": tune.randint(0, 3),
             "units": tune.choice([64, 128, 256]),

@@ -18,6 +18,7 @@ _WARM_UP = 0.2
 _LABEL_SMOOTHING = 0.05
 _SHIFT = 1 / 14  # of the image's side
 _SCORING_BATCH = 256
+_SETTLING_SHARE = 16  # one image in so many
 _OPTIMIZER = "optimizer."
 
 
@@ -61,8 +62,21 @@ class Training:
             self._optimizer.step()
             totals += _totals(logits.detach(), labels)
         accuracy, loss = (each / len(y) for each in totals.tolist())
+        self._settle(rng)
         self.history.append({"training_accuracy": accuracy, "training_loss": loss})
         return self.history[-1]
+
+    @torch.no_grad()
+    def _settle(self, rng: np.random.Generator) -> None:
+        """Measures batch normalisation's statistics afresh. Running ones lag early on."""
+        x, y = self.images.x_train, self.images.y_train
+        rows = rng.permutation(len(y))[: max(len(y) // _SETTLING_SHARE, _SCORING_BATCH)]
+        for layer in self.network.modules():
+            if isinstance(layer, torch.nn.BatchNorm1d | torch.nn.BatchNorm2d):
+                layer.reset_running_stats()
+                layer.momentum = None  # a plain mean over the batches
+        for batch in np.array_split(rows, -(-len(rows) // _SCORING_BATCH)):
+            self._forward(x[batch], y[batch])
 
     @torch.no_grad()
     def score(self) -> dict[str, float]:
