@@ -55,7 +55,8 @@ class BudgetedSearch(Searcher):
         seed: all randomness follows from it.
     """
 
-    blind = False
+    blind = False  # It learns nothing from results.
+    pauses = False
 
     def __init__(
         self,
@@ -169,9 +170,7 @@ class BudgetedSearch(Searcher):
             row = self.pool.nearest(point, self.untried)
             point, given, self.untried[row] = self.pool.points[row], self.pool.values(row), False
             self.may_start = self.may_start and bool(self.untried.any())
-        entry = Entry(trial_id, len(self.entries), point)
-        self.entries[trial_id] = self.running[trial_id] = entry
-        self._started(entry)
+        self._enter(trial_id, point)
         # A range keeps the exact number that was given, which a position would round.
         dimensions = self.space.dimensions
         exact = {
@@ -180,6 +179,16 @@ class BudgetedSearch(Searcher):
             if self.pool or math.isinf(dimensions[name].count)
         }
         return self.space.nested(self.space.values(point) | exact)
+
+    def adopt(self, trial_id: str, config: Config) -> Entry:
+        """Takes on a trial that it did not propose, such as a failed one that Tune restarts."""
+        return self._enter(trial_id, self.space.point(self.space.flat(config)))
+
+    def _enter(self, trial_id: str, point: FloatArray) -> Entry:
+        entry = Entry(trial_id, len(self.entries), point)
+        self.entries[trial_id] = self.running[trial_id] = entry
+        self._started(entry)
+        return entry
 
     def fill_slot(self) -> FloatArray | None:
         """Resumes a trial or returns a point to start, if a slot is free and either is worth it.

@@ -32,7 +32,11 @@ class _Controller:
     """What a scheduler sees of Tune's controller and its search algorithm."""
 
     def __init__(self, search: BudgetedSearch) -> None:
-        self.search_alg, self.searcher, self.finished = self, search, False
+        self.search_alg = self._tune_controller = self
+        self.searcher, self.finished = search, False
+
+    def update_max_pending_trials(self, count: int) -> None:
+        assert count == 1
 
     def is_finished(self) -> bool:
         return self.finished

@@ -14,6 +14,8 @@ from qsteer.agents.tuning.budgeted import BudgetedSearch
 from qsteer.agents.tuning.ledger import State
 from qsteer.errors import InputError
 
+_MOST_PENDING = 256
+
 
 class SteerScheduler(FIFOScheduler):
     """Pauses, resumes and stops trials as the Tuner's `search_alg` decides.
@@ -48,6 +50,7 @@ class SteerScheduler(FIFOScheduler):
             self._trials: dict[str, Trial] = {}
             self._busy: dict[str, Trial] = {}  # those that hold a slot
             self._resuming: list[Trial] = []
+            self._restored = list(search.entries)
             self._capacity = 1.0
             self._saves: bool | None = None  # of a class trainable, once it is known
         return self._search
@@ -56,23 +59,14 @@ class SteerScheduler(FIFOScheduler):
         search = self._attached(tune_controller)
         if trial.status != Trial.PENDING:
             return
-        if not self._trials and not _overrides(trial, "reset_config"):
-            # Tune would fail every trial after the first, on an actor that it cannot reset.
-            tune_controller._tune_controller._reuse_actors = False
-        if not _overrides(trial, "save_checkpoint"):  # Tune would ask for one, and fail the trial.
-            trial.run_metadata.checkpoint_manager.checkpoint_config.checkpoint_at_end = False  # type: ignore[union-attr]
-        self._trials[trial.trial_id] = trial
         self._capacity = search.max_concurrent or _capacity(trial)
-        entry = search.entries.get(trial.trial_id)
-        if entry is None:
-            raise InputError(
-                f"The search did not propose the trial {trial.trial_id}. "
-                "Restore with resume_errored in place of restart_errored."
-            )
+        _accommodate(tune_controller, trial, self._capacity)
+        is_retry, self._trials[trial.trial_id] = trial.trial_id in self._trials, trial
+        entry = search.entries.get(trial.trial_id) or search.adopt(trial.trial_id, trial.config)
         # Tuner.restore hands back every unfinished trial as pending, and would run them all.
-        if entry.state is State.PAUSED and trial.has_checkpoint():
+        if not is_retry and entry.state is State.PAUSED and trial.has_checkpoint():
             trial.set_status(Trial.PAUSED)
-        elif entry.state in (State.FINISHED, State.STOPPED):
+        elif not is_retry and entry.state in (State.FINISHED, State.STOPPED):
             trial.set_status(Trial.TERMINATED)
             search.on_trial_complete(trial.trial_id)
         else:
@@ -81,16 +75,22 @@ class SteerScheduler(FIFOScheduler):
             self._busy[trial.trial_id] = trial
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
+        search = self._attached(tune_controller)
         if issubclass(trial.get_trainable_cls(), FunctionTrainable):
             can_pause = bool(result.get("should_checkpoint"))  # This report has a checkpoint.
         else:
-            if self._saves is None:
+            goes_on = result["training_iteration"] < (search.max_epochs or math.inf)
+            if self._saves is None and search.pauses and goes_on:
                 self._saves = _saves_something(tune_controller, trial, result)
-            can_pause = self._saves
-        return self._attached(tune_controller).decide(trial.trial_id, result, can_pause)
+            can_pause = bool(self._saves)
+        return search.decide(trial.trial_id, result, can_pause)
 
     def has_room(self) -> bool:
         assert self._search
+        # A kill can fall between Tune's saving its trials and its saving the searcher.
+        while self._restored:
+            if (trial_id := self._restored.pop()) not in self._trials:
+                self._search.on_trial_complete(trial_id)
         for trial in list(self._busy.values()):
             if trial.status not in (Trial.PENDING, Trial.RUNNING):
                 del self._busy[trial.trial_id]
@@ -131,14 +131,27 @@ def _overrides(trial: Trial, method: str) -> bool:
     return getattr(trial.get_trainable_cls(), method) is not getattr(Trainable, method)
 
 
-def _saves_something(controller: Any, trial: Trial, result: dict[str, Any]) -> bool:
+def _accommodate(controller: Any, trial: Any, capacity: float) -> None:
+    """Changes those of Tune's settings that would fail this trainable, or start it slowly."""
+    inner = controller._tune_controller
+    inner.update_max_pending_trials(int(min(capacity, _MOST_PENDING)))
+    if not _overrides(trial, "reset_config"):
+        inner._reuse_actors = False
+    if not _overrides(trial, "save_checkpoint"):
+        trial.run_metadata.checkpoint_manager.checkpoint_config.checkpoint_at_end = False
+
+
+def _saves_something(controller: Any, trial: Any, result: dict[str, Any]) -> bool | None:
     """Tries it out, since a class may have an empty `save_checkpoint` only to satisfy Tune."""
     if not (_overrides(trial, "save_checkpoint") and _overrides(trial, "load_checkpoint")):
         return False
-    saved = controller._schedule_trial_save(trial, result).resolve()
-    checkpoint = saved and saved.checkpoint
-    selector = checkpoint and FileSelector(checkpoint.path, allow_not_found=True)
-    return bool(checkpoint and checkpoint.filesystem.get_file_info(selector))
+    checkpoint = trial.checkpoint
+    if not checkpoint and trial.checkpoint_freq != 1:  # Else Tune is about to save one itself.
+        saved = controller._schedule_trial_save(trial, result).resolve()
+        checkpoint = saved and saved.checkpoint
+    if not checkpoint:
+        return None
+    return bool(checkpoint.filesystem.get_file_info(FileSelector(checkpoint.path, True)))
 
 
 def _capacity(trial: Any) -> float:

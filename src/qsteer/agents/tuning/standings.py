@@ -43,6 +43,7 @@ class Standings:
                 np.vstack([self._loss, rows]),
                 np.vstack([self._heading, rows]),
             )
+        self.level[trial] = -1
         for level, epoch in enumerate(self.rungs):
             if epoch > len(curve) and not final:
                 break

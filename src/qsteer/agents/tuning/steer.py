@@ -46,6 +46,8 @@ class SteerSearch(BudgetedSearch):
     is a prior, trusted as far as the trials bear it out. The arguments are `BudgetedSearch`'s.
     """
 
+    pauses = True
+
     @property
     def trust(self) -> float:
         """How far the history is believed, from 0 to 1."""
@@ -137,8 +139,10 @@ class SteerSearch(BudgetedSearch):
         open_trials = [*self._paused.values(), *([current] if current else [])]
         free = self.unpromised_epochs() + (self.epochs_left(current) if current else 0)
         contenders = self._contenders(open_trials)
-        if current and not can_pause and (current in contenders or not self._best):
-            return current
+        if current and not can_pause and current in contenders:
+            rivals = () if self._best else self.running.values()
+            if not any(each.loss < current.loss for each in rivals):
+                return current
         may_start = self.may_start and self._fits(None, contenders, free)
         if may_start and can_pause and (opening := self._opening()) is not None:
             return opening
@@ -155,9 +159,9 @@ class SteerSearch(BudgetedSearch):
                 self._drop(entry)
         overdue = self._overdue()
         for entry in ranked[:_MOST_PAUSED]:
-            if point is not None and worth[entry] < chance / self._step(None):
-                if self._standings.level[entry.number] not in overdue:
-                    continue
+            is_due = self._standings.level[entry.number] in overdue
+            if point is not None and worth[entry] < chance / self._step(None) and not is_due:
+                continue
             hopeless = point is None and chances[entry.number] < _LEAST_CHANCE
             if not hopeless and self._fits(entry, contenders, free):
                 return entry
