@@ -19,14 +19,14 @@ from qsteer.arrays import FloatArray, IntArray
 _GROWTH, _FEWEST_FITTED, _STEPS = 1.25, 6, 4
 # Only so many configurations with the best means get a variance.
 _SHORTLIST = 150
-# A kernel that was fitted to a few trials is too sure of itself, by this factor in variance.
-_CURIOSITY = 1.25
+# Factors on a new configuration's variance. A kernel fitted to a few trials is too sure of itself.
+_CURIOSITY, _CURIOSITY_WITH_HISTORY = 1.25, 0.65
 # A history that is fully relied on: its weight, the share of the kernel's variance that it leaves,
 # and how much of its early bias counts. Then the variances of its slope and its departures.
-_WEIGHT, _LEFT, _EARLY_BIAS = 1.5, 0.15, 0.5
+_WEIGHT, _LEFT, _EARLY_BIAS = 1.1, 0.15, 0.5
 _SLOPE_VARIANCE, _DEPARTURE_VARIANCE = 0.3, 0.3
 # A history that was right has done its work after so many trials. Then only its slope is learned.
-_FADING_TRIALS = 28
+_FADING_TRIALS = 40
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ class Forecast:
         expected = final + _EARLY_BIAS * earliness * (early - final)
         expected -= expected.mean()
         if self._prior:
-            self._reconsider(trust(_WEIGHT * expected, scores), len(scores))
+            self._reconsider(trust(expected, scores), len(scores))
         self._slope = self.reliance * _WEIGHT
         self._centre, self._trials = final.mean(), trials
         residuals = scores - self._slope * expected
@@ -101,7 +101,8 @@ class Forecast:
         covariances = covariances[allowed] + lines @ self._lines.T
         variances = self._kernel.diagonal(options.embedded[allowed]) + (lines**2).sum(axis=1)
         variances -= ((covariances @ self._precision) * covariances).sum(axis=1)
-        variances = _CURIOSITY * variances.clip(0) + self._kernel.unexplained
+        curiosity = _CURIOSITY + self.reliance * (_CURIOSITY_WITH_HISTORY - _CURIOSITY)
+        variances = curiosity * variances.clip(0) + self._kernel.unexplained
         margins = (means[allowed] - bar) / np.sqrt(variances)
         return int(allowed[margins.argmax()]), float(margins.max())
 

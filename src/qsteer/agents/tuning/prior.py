@@ -17,6 +17,8 @@ _MOST_TRIALS, _MOST_FITTED = 1000, 240
 _DEPARTURE = 0.3
 # The log odds that a history holds, before any trial.
 _FAITH = 1.5
+# How strongly a history that holds shows in the scores, against a noise of 1.
+_SIGNAL = 1.5
 # Telling the best from the good matters more than telling the bad from the worst.
 _STRESS_ON_BEST = 0.4
 # A history that explains this share of its own scores' variance has something to say.
@@ -54,7 +56,8 @@ class Prior:
 
 
 def trust(expected: FloatArray, scores: FloatArray) -> float:
-    """The chance that `scores` follow the centred `expected` ones, under a noise of 1."""
+    """The chance that `scores` follow the centred `expected` ones, and are not unrelated."""
+    expected = _SIGNAL * expected
     unexplained = 1 / (1 + expected.var())
     misses = scores - expected * math.sqrt(unexplained)
     evidence = (scores**2 - misses**2 / unexplained - math.log(unexplained)).sum() / 2

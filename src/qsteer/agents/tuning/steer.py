@@ -16,7 +16,7 @@ from qsteer.agents.tuning.standings import Standings
 from qsteer.arrays import FloatArray, IntArray
 
 # Random trials before the model leads. With a history, two random trials put it to the test.
-_RANDOM_STARTS, _TESTS_OF_HISTORY = 5, (2, 5)
+_RANDOM_STARTS, _TESTS_OF_HISTORY = 5, (3, 10)
 # A full training is worth it for the best of as many first looks as so many trainings would buy.
 _PATIENCE, _PATIENCE_WITH_HISTORY = 1.4, 0.2
 # The best of many forecasts is too hopeful. It is at most so many times as likely as any trial.
