@@ -2,6 +2,7 @@
 
 import math
 import os
+import runpy
 import subprocess
 import sys
 from collections import Counter
@@ -128,6 +129,13 @@ def test_a_missing_metric_is_named_at_the_first_report(fit, tmp_path):
     with pytest.raises(tune.TuneError, match=r"metric\(s\) `accuracy`"):
         fit(toy.resumable, tune_config(**USUAL | {"metric": "accuracy"}, max_concurrent_trials=1))
     assert len(toy.logged(tmp_path / "run.log")) == 1
+
+
+def test_the_example_explains_most_of_its_data(capsys):
+    example = Path(__file__).parents[3] / "examples/tune_your_own.py"
+    names = runpy.run_path(str(example), run_name="__main__")
+    assert names["best"].metrics["loss"] < (names["Y"][100:] ** 2).mean() / 2
+    assert "after 20 epochs" in capsys.readouterr().out
 
 
 KILLED = """

@@ -100,6 +100,14 @@ def test_results_that_say_nothing_still_end_in_a_full_training(value):
     assert max(epoch for _, epoch, _ in history) == toy.EPOCHS
 
 
+@given(budget=st.integers(toy.EPOCHS, 60), seed=st.integers(0, 99))
+def test_curves_of_pure_noise_still_end_in_a_full_training(budget, seed):
+    rng = np.random.default_rng(seed)
+    history = toy.steps(toy.search(budget_epochs=budget), lambda _: rng.random(toy.EPOCHS).tolist())
+    assert len(history) <= budget
+    assert max(epoch for _, epoch, _ in history) == toy.EPOCHS
+
+
 def test_a_trial_that_ends_early_counts_as_fully_trained():
     history = toy.steps(toy.search(), lambda config: toy.curve(config)[:3])
     assert min(history, key=lambda step: step[2])[1] == 3

@@ -138,7 +138,7 @@ class SteerSearch(BudgetedSearch):
         """The best use of a slot, which `current` holds now."""
         open_trials = [*self._paused.values(), *([current] if current else [])]
         free = self.unpromised_epochs() + (self.epochs_left(current) if current else 0)
-        contenders = self._contenders(open_trials)
+        contenders = self._contenders(open_trials, free)
         if current and not can_pause and current in contenders:
             rivals = () if self._best else self.running.values()
             if not any(each.loss < current.loss for each in rivals):
@@ -167,7 +167,7 @@ class SteerSearch(BudgetedSearch):
                 return entry
         if point is not None:
             return point
-        return next((each for each in contenders if self.epochs_left(each) <= free), None)
+        return contenders[0] if contenders else None
 
     def _overdue(self) -> list[int]:
         """The early rungs from which too few trials have gone on to show what the rung is worth."""
@@ -271,10 +271,15 @@ class SteerSearch(BudgetedSearch):
         done = len(entry.curve) if entry else 0
         return next((rung - done for rung in self._standings.rungs if rung > done), 1)
 
-    def _contenders(self, open_trials: list[Entry]) -> list[Entry]:
-        """The trials that would be the best result if the search ended now, best first."""
-        ahead = [each for each in open_trials if not self._best or each.loss < self._best.loss]
-        return sorted(ahead, key=lambda each: each.loss)[: None if self._best else 1]
+    def _contenders(self, open_trials: list[Entry], free: float) -> list[Entry]:
+        """The trials that lead the fully trained ones and can still be finished, best first."""
+        ahead = [
+            each
+            for each in open_trials
+            if (not self._best or each.loss < self._best.loss) and self.epochs_left(each) <= free
+        ]
+        ahead.sort(key=lambda each: (each.loss, -len(each.curve)))
+        return ahead if self._best else ahead[:1]
 
     def _fits(self, entry: Entry | None, contenders: list[Entry], free: float) -> bool:
         """Whether the best trial can still be finished after a step of this one or a new one."""

@@ -99,21 +99,22 @@ def _by_epoch(settings: CnnSettings, folder: RunFolder, searches: Searches) -> S
                 winner(trials),
             )
             columns = {
-                "validation accuracy in the search (%)": 100 * np.array(best["accuracy"]),
-                "validation loss in the search": best["loss"],
+                "validation accuracy (%)": 100 * np.array(best["accuracy"]),
+                "validation loss": best["loss"],
             }
             frame = pd.DataFrame(columns, index=best["training_iteration"])
             frame = frame.reindex(range(1, settings.epochs + 1))
             final.index += 1
-            frame["training accuracy on all images (%)"] = 100 * final["training_accuracy"]
-            frame["training loss on all images"] = final["training_loss"]
+            frame["training accuracy (%)"] = 100 * final["training_accuracy"]
+            frame["training loss"] = final["training_loss"]
             curves.append(frame.ffill())
         for panel, column in zip(axes, curves[0], strict=True):
             _band(panel, pd.concat([each[column] for each in curves], axis=1), method, marker=".")
             panel.set(xlabel="epoch", ylabel=column)
     shared_legend(figure)
     text = (
-        "Each method's winner: the mean over repeats, shaded over their range. The loss is the "
+        "Each method's winner, above in the search and below in its training on all images. "
+        "Lines are means over repeats, shaded over their range. The loss is the "
         "cross-entropy. A network that trains for fewer epochs keeps its last value."
     )
     return Section("Accuracy and loss by epoch", text, figure)

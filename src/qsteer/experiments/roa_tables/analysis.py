@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.ticker import LogLocator
 
 from qsteer.experiments.roa_looks import look
 from qsteer.experiments.roa_tables.races import TablesSettings
@@ -88,5 +89,8 @@ def _figure(suites: dict[str, pd.DataFrame]) -> Any:
             shares = 100 * np.arange(len(epochs) + 1) / len(each)
             panel.step([first, *epochs, last], [*shares, shares[-1]], where="post", **look(method))
         panel.set(title=plain(suite), xscale="log", xlabel="epochs spent", ylabel="searches (%)")
+        panel.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        panel.xaxis.set_major_formatter("{x:,.0f}")
+        panel.xaxis.set_minor_formatter("")
     shared_legend(figure)
     return figure
