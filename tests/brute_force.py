@@ -138,7 +138,7 @@ def posterior_draws(case, curves, seed, grid=2**15, count=20_000):
             named |= {name: values[picked] for name, values in nodes.items()}
             theta = np.stack([named[name] for name in case.bounds], axis=1)
             weight = density * ((low <= theta) & (theta <= high)).all(axis=1)
-            yield theta, weight / weight.sum()
+            yield theta, weight / (weight.sum() or np.nan)
 
 
 def posterior_moments(case, curves, seed, **sizes):

@@ -228,3 +228,11 @@ def test_wrong_input_names_its_cause_and_writes_nothing(fit, command, words, mes
     code, _, errors = command("fit", "--model", LINE, "--out", "out/deep", *words.split())
     assert (code, errors.count("\n"), contents()) == (2, 1, before)
     assert message in errors
+
+
+@pytest.mark.parametrize("times", [(3, 2, 1, 0), (2, 0, 3, 1)])
+def test_a_later_time_column_that_does_not_rise_is_never_taken_for_y(command, tmp_path, times):
+    rows = "".join(f"{0.5**time},{time}\n" for time in times)
+    (tmp_path / "decay.csv").write_text("signal,time\n" + rows)
+    code, _, errors = command("fit", "decay.csv", "--model", "t2", "--out", "out")
+    assert (code, "x may be 'signal' or 'time'" in errors) == (2, True)

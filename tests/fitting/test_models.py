@@ -202,3 +202,45 @@ def test_a_term_that_only_one_point_sees_is_never_ok():
     result = qsteer.fit("ivim", b, y)
     assert (result.params["S0"] > 1e4).any()
     assert result.params["S0"][result.status == Status.OK].max() < 1e4
+
+
+@pytest.mark.parametrize(
+    "options", [{"bounds": {"Dp": (0, 0.1)}}, {"bounds": {"f": (0, 0.15)}}, {"fixed": {"f": 0.8}}]
+)
+def test_the_rates_of_ivim_stay_in_order_under_any_bounds(options):
+    y = BUILTINS["ivim"][2] + np.random.default_rng(0).normal(0, 30, (500, len(B)))
+    found = qsteer.fit("ivim", B, y, **options).params
+    assert (found["D"] <= found["Dp"]).all()
+
+
+@pytest.mark.parametrize("bounds", [{}, {"f": (0.1, 5)}])
+def test_frequencies_are_found_on_clustered_points(bounds):
+    rng = np.random.default_rng(0)
+    x = (rng.choice(200, (20, 1), replace=False) + rng.uniform(0, 0.3, (20, 5))).ravel()
+    f = rng.uniform(0.1, 3, 20)
+    y = np.sin(2 * np.pi * f[:, None] * x) + rng.normal(0, 0.05, (20, 100))
+    result = qsteer.fit("a*sin(2*pi*f*x + p) + c", x, y, bounds=bounds)
+    np.testing.assert_allclose(result.params["f"], f, atol=1e-3)
+
+
+@pytest.mark.parametrize("low", [0.1, 0.8])
+def test_a_bound_past_nyquists_frequency_is_searched(low):
+    x, bounds = np.linspace(0, 10, 21), {"f": (low, 1.5)}
+    result = qsteer.fit("sin(2*pi*f*x)", x, np.sin(2 * np.pi * 1.3 * x), bounds=bounds)
+    assert result.params["f"] == pytest.approx(1.3)
+
+
+def test_truth_values_keep_numpys_meaning():
+    def steps(x, a, b):
+        return a + b * ((x > 2) + (x > 5)) + (x > 1) * (x < 3)
+
+    assert qsteer.fit(steps, X, steps(X, 1, 2)).params == pytest.approx({"a": 1, "b": 2})
+
+
+def test_a_size_that_overflows_is_not_converged():
+    assert qsteer.fit("t2", X + 2000, np.exp(-X / 2)).status == Status.NOT_CONVERGED
+
+
+def test_the_point_at_which_a_model_is_undefined_is_named(caplog):
+    assert qsteer.fit("a + b*log(x)", X, X).status == Status.NOT_CONVERGED
+    assert "not finite at x = 0" in caplog.text

@@ -74,3 +74,37 @@ def test_sigma_may_differ_by_curve(shape):
     sigma = np.broadcast_to(np.array([1, 2, 4]).reshape(3, *[1] * (len(shape) - 1)), shape)
     errors = qsteer.fit("a + 0*x", X, np.ones((3, 60)), sigma=sigma).stderr["a"]
     np.testing.assert_allclose(errors, np.array([1, 2, 4]) / 60**0.5)
+
+
+@pytest.mark.parametrize("count", [3, 200])
+@pytest.mark.parametrize("method", ["lsq", "posterior"])
+def test_a_missing_sigma_touches_only_its_own_curve(count, method):
+    y, sigma = magnitudes(count, 0.1), np.linspace(0.1, 0.2, count)
+    options = {"bounds": {"S0": (1, 20), "T2": (1, 5)}, "method": method}
+    whole = qsteer.fit("t2", X, y, sigma=sigma, **options)
+    sigma[0] = np.nan
+    result = qsteer.fit("t2", X, y, sigma=sigma, **options)
+    assert result.status[0] == qsteer.Status.NO_DATA
+    assert (table(result.stderr)[1:] == table(whole.stderr)[1:]).all()
+
+
+@pytest.mark.parametrize("point", [0, 1, -1])
+@pytest.mark.parametrize("sigma", [0.05, None])
+@pytest.mark.parametrize("start", [None, {"a": 2, "b": 2, "c": 4}])
+def test_an_outlier_at_an_end_does_not_capture_a_decay(point, sigma, start):
+    y = 1 + 3 * np.exp(-X / 2.5) + np.random.default_rng(0).normal(0, 0.05, (50, len(X)))
+    y[:, point] = 50
+    result = qsteer.fit("a + b*exp(-x/c)", X, y, loss="cauchy", sigma=sigma, start=start)
+    assert np.abs(table(result.params) - [1, 3, 2.5]).max() < 0.25
+
+
+@pytest.mark.parametrize("sigma", [0.1, None])
+@pytest.mark.parametrize("method", ["lsq", "posterior"])
+def test_rician_noise_is_on_the_magnitude_of_a_signed_model(sigma, method):
+    noise = np.random.default_rng(0).normal(0, 0.1, (2, 30, len(X)))
+    y, bounds = np.hypot(5 - 10 * np.exp(-X / 3) + noise[0], noise[1]), {"a": (1, 9), "T": (1, 9)}
+    options = {"sigma": sigma, "method": method, "bounds": bounds, "noise": "rician"}
+    result = qsteer.fit("a*(1 - 2*exp(-x/T))", X, y, **options)
+    assert np.abs(table(result.params) - [5, 3]).max() < 0.15
+    assert (result.status == qsteer.Status.OK).all()
+    assert result.r2.min() > 0.98

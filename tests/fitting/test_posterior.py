@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -66,6 +68,7 @@ def test_data_that_say_nothing_leave_the_prior(prior, mean):
 @pytest.mark.parametrize(
     ("formula", "bounds", "y", "symmetric"),
     [
+        ("(a**3 - 3*a)*x", {"a": (-2, 2)}, 0 * X, "a"),
         ("a**2*x", {"a": (-3, 3)}, 4 * X, "a"),
         ("sin(3*x + p)", {"p": (-np.pi, np.pi)}, np.sin(3 * X + np.pi), "p"),
         (
@@ -119,6 +122,17 @@ def test_no_curve_affects_another_and_units_do_not_matter():
     np.testing.assert_allclose(scaled.theta, together.theta[-5:] * table(units), rtol=1e-4)
 
 
+def test_curves_with_one_point_to_spare_are_seldom_called_unexplained():
+    case = CASES["stretched"]._replace(x=np.linspace(0, 3, 4))
+    result = posterior(case, brute_force.simulate(case, 2000, seed=0)[1])
+    assert np.mean(result.status == Status.UNEXPLAINED) < 0.005
+
+
+def test_a_result_can_be_pickled():
+    result = posterior(IVIM, brute_force.simulate(IVIM, 1, seed=0)[1][0])
+    assert pickle.loads(pickle.dumps(result)).interval(0.8) == result.interval(0.8)
+
+
 def test_fixed_values_x_and_a_curve_without_noise():
     x = np.stack([X, 2 * X]) + 2
     options = {"bounds": {"T2": (0.1, 9)}, "fixed": {"S0": [2, 3]}, "method": "posterior"}
@@ -149,6 +163,7 @@ def test_the_walk_that_the_posterior_guides_ends_nearer_the_truth_than_least_squ
         ({"prior": {"c": "uniform"}}, "Unknown parameter 'c'"),
         ({"prior": {"a": "learned"}}, "for all parameters together"),
         ({"prior": "learned"}, "at least 20 curves"),
+        ({"prior": "learned", "y": np.zeros((30, 12))}, "there are 0"),
         ({"x": X[:2], "y": X[:2]}, "give sigma"),
         ({"loss": "huber"}, "only with Gaussian noise and the method lsq"),
         ({"method": "lsq", "prior": "learned"}, "only to the methods posterior"),

@@ -114,4 +114,13 @@ def noise_rows(sigma: Any, shape: Shape, m: int) -> NDArray[Any]:
         array = array[..., None]
     if (array <= 0).any():
         raise InputError("sigma must be positive. To leave a point out, make it NaN.")
+    if array.ndim and array.shape[-1] == m and (array == array[..., :1]).all():
+        array = array[..., :1]  # Then all curves can share one table of starts.
     return per_curve(array, "sigma", shape, (1,) if array.shape[-1:] in ((), (1,)) else (m,))
+
+
+def by_name(given: Any, kind: str) -> Mapping[str, Any]:
+    """A dict, or the like of one, such as a Series."""
+    if given is not None and not hasattr(given, "items"):
+        raise InputError(f"Give {kind} as a dict by parameter name, not as {type(given).__name__}.")
+    return {} if given is None else dict(given.items())

@@ -1,5 +1,6 @@
 """Fits a model to curves."""
 
+import logging
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any
@@ -8,13 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from qsteer.errors import InputError, unknown
-from qsteer.fitting.arguments import Predictors
+from qsteer.fitting.arguments import Predictors, by_name
 from qsteer.fitting.chunks import fit_in_chunks
-from qsteer.fitting.estimates import Estimates, by_least_squares
+from qsteer.fitting.estimates import by_least_squares
 from qsteer.fitting.methods import LOSSES, METHODS, NOISES
-from qsteer.fitting.problem import checked_problem
+from qsteer.fitting.problem import Problem, checked_problem
 from qsteer.fitting.result import FitResult
 from qsteer.solver import losses
+
+log = logging.getLogger(__name__)
 
 
 def fit(
@@ -68,29 +71,45 @@ def fit(
         raise InputError(f"The loss {loss} goes only with Gaussian noise and the method lsq.")
     if prior != "uniform" and "posterior" not in method:
         raise InputError("A prior is of use only to the methods posterior and dqmp-posterior.")
+    if walk and method in ("lsq", "posterior"):
+        raise InputError(f"The method {method} does not walk, so it takes no walk settings.")
     kind = losses.RICIAN if noise == "rician" else getattr(losses, loss.upper())
-    problem = checked_problem(model, x, y, bounds or {}, start or {}, fixed or {}, sigma, kind)
+    bounds, start = by_name(bounds, "bounds"), by_name(start, "the start")
+    problem = checked_problem(
+        model, x, y, bounds, start, by_name(fixed, "fixed values"), sigma, kind
+    )
     if address:
         from qsteer.platform.cluster import checked_address
 
         address = checked_address(address)
     run = partial(fit_in_chunks, problem, workers=workers, address=address, dtype=np.dtype(dtype))
     if method == "lsq":
-        return FitResult(problem, method, run(by_least_squares))
+        result = FitResult(problem, method, run(by_least_squares))
+        if np.isnan(result.theta[0, 0]) and np.isnan(result.theta[:, 0]).all():
+            _say_where_undefined(problem)
+        return result
     # The other methods are imported late, since least squares needs nothing of them.
     if method == "posterior":
         from qsteer.fitting import posterior
 
-        checked = posterior.checked_prior(problem, prior, int(seed))
-
-        def at_level(level: float) -> Estimates:
-            return run(posterior.PosteriorMean(checked, int(seed), level), cost=posterior.COST)
-
+        at_level = partial(
+            posterior.at_level, run, posterior.checked_prior(problem, prior, seed), seed
+        )
         return FitResult(problem, method, at_level(0.95), at_level)
     from qsteer.fitting import walks
 
     walker = walks.walker(problem, method, walk or {}, prior, int(seed))
     return FitResult(problem, method, run(walker, cost=walks.COST))
+
+
+def _say_where_undefined(problem: Problem) -> None:
+    """Names the x at fault when no curve could be fitted, as 0 is in log(x)."""
+    model, batch = problem.model, problem.part(slice(1)).batch()
+    guesses = np.clip(np.geomspace(1e-3, 1e3, 7)[:, None], batch.low, batch.high)
+    defined = np.isfinite(model.values(batch.x, guesses)).any(axis=0)
+    for point in np.flatnonzero(~defined)[:1] if defined.any() else ():
+        where = f"{model.predictors[0]} = {batch.x[0, point]:g}"
+        log.warning("%s is not finite at %s. Leave such points out.", model.name, where)
 
 
 def _check_choices(**choices: tuple[str, Collection[str]]) -> None:

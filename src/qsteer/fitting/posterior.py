@@ -1,7 +1,7 @@
 """The posterior method on a user's curves."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -15,23 +15,22 @@ from qsteer.solver.posterior.learned_prior import learn_prior
 from qsteer.solver.posterior.prior import Prior
 from qsteer.solver.status import Status
 
-COST = 8
+_COST = 8
 _FEWEST_CURVES, _MOST_CURVES, _DRAWS_PER_CURVE = 20, 2000, 32
 # A learned prior works in the logarithm of a parameter whose bounds lie this many times apart.
 _WIDE = 20
 
 
-@dataclass(frozen=True)
-class PosteriorMean:
-    prior: Prior
-    seed: int
-    level: float = 0.95
+def at_level(run: Callable[..., Estimates], prior: Prior, seed: int, level: float) -> Estimates:
+    """The estimates with intervals of `level`. `run` applies a method to all the curves."""
+    return run(partial(_by_posterior, prior, seed, level), cost=_COST)
 
-    def __call__(self, problem: Problem) -> Estimates:
-        batch = problem.batch()
-        found = posteriors(problem.model, batch, self.prior, self.seed, problem.start, self.level)
-        estimates = Estimates.of(found.fits, batch, found.noise)
-        return estimates._replace(credible=found.summaries.interval)
+
+def _by_posterior(prior: Prior, seed: int, level: float, problem: Problem) -> Estimates:
+    batch = problem.batch()
+    found = posteriors(problem.model, batch, prior, seed, problem.start, level)
+    estimates = Estimates.of(found.fits, batch, found.noise)
+    return estimates._replace(credible=found.summaries.interval)
 
 
 def checked_prior(problem: Problem, prior: str | Mapping[str, str], seed: int) -> Prior:
@@ -65,19 +64,24 @@ def _learned(problem: Problem, even: Prior, seed: int) -> Prior:
     part = problem.part(np.sort(rng.choice(count, min(count, 20 * _MOST_CURVES), replace=False)))
     # The empty voxels around a body must not use up the sample.
     alive = np.flatnonzero((np.nan_to_num(part.y) != 0).any(axis=1))
+    _require_curves(len(alive))
     part = part.part(np.sort(rng.permutation(alive)[:_MOST_CURVES]))
     batch = part.batch()
 
     def draw(prior: Prior) -> FloatArray:
         found = posteriors(part.model, batch, prior, seed, part.start, resampled=_DRAWS_PER_CURVE)
         usable = found.fits.status <= Status.UNIDENTIFIABLE
-        if usable.sum() < _FEWEST_CURVES:
-            raise InputError(
-                f"Learning a prior takes at least {_FEWEST_CURVES} curves that the model explains, "
-                f"and there are {usable.sum()}. Use the uniform prior."
-            )
+        _require_curves(usable.sum())
         return prior.unit(found.summaries.resampled, batch.low[:, None], batch.high[:, None])[
             usable
         ]
 
     return learn_prior(even, draw, rng)
+
+
+def _require_curves(count: int) -> None:
+    if count < _FEWEST_CURVES:
+        raise InputError(
+            f"Learning a prior takes at least {_FEWEST_CURVES} curves that the model explains, "
+            f"and there are {count}. Use the uniform prior."
+        )

@@ -59,9 +59,8 @@ class Problem:
         release(self.y)
         weight, noise = np.ones((1, y.shape[1])), np.ones((1, 1))
         if self.sigma is not None:
-            sigma = np.array(self.sigma, float)
-            level = (sigma == sigma[:, :1]).all()
-            noise, weight = (sigma[:, :1].copy(), weight) if level else (noise, 1 / sigma)
+            sigma = np.array(self.sigma, float, order="C")
+            noise, weight = (sigma, weight) if sigma.shape[1] == 1 else (noise, 1 / sigma)
         if not (x[:, 0, 1:] >= x[:, 0, :-1]).all():
             order = self.model.order(x)
             x, y = np.take_along_axis(x, order[:, None], 2), np.take_along_axis(y, order, 1)

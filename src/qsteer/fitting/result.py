@@ -13,7 +13,7 @@ from qsteer.errors import InputError
 from qsteer.fitting.arguments import Predictors, predictor_rows, side_by_side
 from qsteer.fitting.estimates import Estimates
 from qsteer.fitting.problem import Problem
-from qsteer.solver.losses import SQUARES
+from qsteer.solver.losses import RICIAN, SQUARES
 from qsteer.solver.status import Status
 
 if TYPE_CHECKING:
@@ -92,6 +92,7 @@ class FitResult:
         index = range(len(self.theta))[index]
         batch = self._problem.part(slice(index, index + 1)).batch()
         fitted = self.model.evaluate("values", batch.x, self.theta[index])[0]
+        fitted = np.abs(fitted) if batch.loss == RICIAN else fitted
         return batch.x[0, : len(fitted)], batch.y[0], fitted
 
     def to_frame(self) -> "pd.DataFrame":

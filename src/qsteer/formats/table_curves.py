@@ -248,14 +248,18 @@ def _x_along_the_top(part: _Part) -> FloatArray | None:
 def _default_x(table: Table, columns: list[int]) -> int:
     """The rising column titled x or time, or else the first column of data.
 
-    Stops where a column before that may be meant: one of times, or of unnamed numbers.
+    Stops where another may be meant: so titled but not rising, of times, or of unnamed numbers.
     """
     if not columns:
         raise InputError(f"{table.path} has numbers only in the --where columns. Name x with --x.")
-    for column in (column for column in columns if _X_TITLE.fullmatch(table.names[column])):
+    titled = [column for column in columns if _X_TITLE.fullmatch(table.names[column])]
+    for column in titled:
         steps = np.diff(table.values[:, column])
         if column == columns[0] or 2 * (steps < 0).sum() < (steps > 0).sum():
             return column
+    if titled:
+        first, other = table.names[columns[0]], table.names[titled[0]]
+        raise InputError(f"In {table.path}, x may be {first!r} or {other!r}. Name it with --x.")
     for column in range(columns[0]):
         cell = table.cells[0, column].strip()
         is_time = table.text[0, column] and re.match(r"\d+[:/.-]\d", cell)

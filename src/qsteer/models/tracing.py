@@ -62,7 +62,11 @@ def _applied(pattern: str, *arguments: Any) -> "Symbol":
     text = pattern.format(*map(_text, arguments))
     if len(text) > MAX_LENGTH:
         raise TypeError("the formula is too long")
-    return Symbol(text)
+    if all(isinstance(argument, Symbol) and argument.is_truth for argument in arguments):
+        if "*" not in pattern or "**" in pattern or "pi" in pattern:
+            raise TypeError("NumPy's arithmetic on truth values is not that on 0 and 1")
+        return Symbol(text, is_truth=True)
+    return Symbol(text, is_truth=pattern.startswith("({") and bool({"<", ">"} & set(pattern)))
 
 
 def _refuse(*_: Any, **__: Any) -> Any:
@@ -72,8 +76,8 @@ def _refuse(*_: Any, **__: Any) -> Any:
 class Symbol:
     __bool__ = __array__ = __eq__ = __ne__ = _refuse
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, text: str, is_truth: bool = False) -> None:
+        self.text, self.is_truth = text, is_truth
 
     def __neg__(self) -> "Symbol":
         return _applied("(-{})", self)

@@ -33,6 +33,8 @@ _INVOLVED = 1e-6
 _FAINT = 1e-8
 # An error this many times its parameter is believed only where the model stays linear that far.
 _WILD = 30.0
+# Beyond this, a parameter's squared derivative may underflow, and a descent stops short.
+_LARGEST = 1e130
 
 
 @outer
@@ -75,6 +77,8 @@ def assess_rows(
             errors[j] = where((cost < np.inf) & (points > 0.0), error, np.nan)
         for lane, row in enumerate(group):
             take(errors, lane, fits.errors[row])
+            for value in fits.theta[row]:
+                fits.converged[row] &= not abs(value) > _LARGEST
             fits.points[row], fits.rank[row] = at(points, lane), at(rank, lane)
             fits.rss[row], fits.r2[row] = at(rss, lane), at(r2, lane)
             fits.pattern[row], fits.status[row] = at(pattern, lane), at(status, lane)
@@ -91,7 +95,8 @@ def _residual_sums(
     rss = total = mean = variation = repeated(0.0)
     for i in range(len(fitted)):
         weight = curves.weight[i]
-        residual = where(weight > 0.0, (fitted[i] - curves.y[i]) * weight, 0.0)
+        value = abs(fitted[i]) if curves.loss == RICIAN else fitted[i]
+        residual = where(weight > 0.0, (value - curves.y[i]) * weight, 0.0)
         rss, total = rss + residual * residual, total + weight * weight
         mean += weight * weight * curves.y[i]
     mean /= total

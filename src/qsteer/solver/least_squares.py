@@ -6,6 +6,7 @@ from qsteer.arrays import BoolArray, FloatArray, IntArray
 from qsteer.models.model import Model
 from qsteer.solver.batch import Batch, Fits, rows_of
 from qsteer.solver.descents import EVALUATIONS, Descents
+from qsteer.solver.ordering import ordered_again
 from qsteer.solver.search import search
 from qsteer.solver.status import Status
 
@@ -16,6 +17,20 @@ def least_squares(model: Model, batch: Batch, start: FloatArray | None = None) -
     A start that leads nowhere, or to a fit that the data do not determine, is checked against a
     global search.
     """
+    fits = _followed_or_sought(model, batch, start)
+    if model.builtin and model.builtin.share:
+        rows, parted, starts = ordered_again(model, batch, fits.theta)
+        if len(rows):
+            found, whole = follow(model, parted, starts), batch.part(rows)
+            # A fit that rests on the border between the two ranges has reached no minimum.
+            on_border = (found.theta == parted.low) & (parted.low > whole.low)
+            on_border |= (found.theta == parted.high) & (parted.high < whole.high)
+            found = assess(model, whole, found.theta, found.converged & ~on_border.any(axis=1))
+            _replace(fits, rows, found, np.ones(len(rows), bool))
+    return fits
+
+
+def _followed_or_sought(model: Model, batch: Batch, start: FloatArray | None) -> Fits:
     descents, rows = Descents(model, batch), np.arange(len(batch.y))
     if start is None:
         search(descents, rows)
@@ -29,15 +44,15 @@ def least_squares(model: Model, batch: Batch, start: FloatArray | None = None) -
     descents.descend(rows, rows_of(start, rows)[:, None])
     status = descents.fits.status[rows]
     if len(lost := rows[(status >= Status.UNIDENTIFIABLE) & (status != Status.NO_DATA)]):
-        _replace_worse(descents.fits, lost, least_squares(model, batch.part(lost)))
+        fits, found = descents.fits, least_squares(model, batch.part(lost))
+        margin = np.where(found.converged & ~fits.converged[lost], 1 + 1e-9, 1 - 1e-9)
+        _replace(fits, lost, found, found.cost < margin * fits.cost[lost])
     return descents.fits
 
 
-def _replace_worse(fits: Fits, rows: IntArray, others: Fits) -> None:
-    margin = np.where(others.converged & ~fits.converged[rows], 1 + 1e-9, 1 - 1e-9)
-    better = others.cost < margin * fits.cost[rows]
+def _replace(fits: Fits, rows: IntArray, others: Fits, chosen: BoolArray) -> None:
     for old, new in zip(fits, others, strict=True):
-        old[rows[better]] = new[better]
+        old[rows[chosen]] = new[chosen]
 
 
 def follow(model: Model, batch: Batch, start: FloatArray, evaluations: int = EVALUATIONS) -> Fits:

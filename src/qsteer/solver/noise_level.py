@@ -8,7 +8,7 @@ from qsteer.solver.batch import Batch, Fits
 from qsteer.solver.least_squares import follow, least_squares
 from qsteer.solver.losses import RICIAN, SQUARES
 
-_ROUNDS = 5
+_ROUNDS = 4
 _MEDIAN_OF_NORMAL = 0.67449
 
 
@@ -19,25 +19,44 @@ def best_fits(model: Model, batch: Batch, start: FloatArray | None) -> tuple[Fit
     """
     if batch.loss == SQUARES or (batch.loss == RICIAN and batch.known_noise):
         return least_squares(model, batch, start), batch.noise
-    plain = batch._replace(loss=SQUARES)
-    theta = least_squares(model, plain, start).theta
-    if batch.loss != RICIAN:
-        # Gross outliers can draw least squares into the wrong valley, but hardly move a median.
-        other = least_squares(model, plain._replace(y=_running_median(batch.y)), start).theta
-        better = ~(_robust_level(model, batch, theta) <= _robust_level(model, batch, other))
-        theta = np.where(better & ~np.isnan(other), other, theta)
-    for turn in range(0 if batch.known_noise else _ROUNDS):
-        theta = follow(model, batch, theta, 10).theta if turn else theta
-        level = _rician_level if batch.loss == RICIAN else _robust_level
-        least = 1e-12 * np.fmax.reduce(np.abs(batch.y * batch.weight), axis=1, keepdims=True)
-        batch = batch._replace(noise=np.fmax(level(model, batch, theta), np.fmax(least, 1e-100)))
+    peak = np.fmax.reduce(np.abs(batch.y * batch.weight), axis=1, keepdims=True)
+    least, level = np.fmax(1e-12 * peak, 1e-100), _robust_level
+    if batch.loss == RICIAN:
+        # With next to no noise, the Rician loss is the square of the magnitude's residual.
+        first = batch._replace(noise=1e8 * least, known_noise=True)
+        theta, level = least_squares(model, first, start).theta, _rician_level
+    else:
+        theta = _robust_start(model, batch, start)
+    for _ in range(_ROUNDS):
+        noise = np.fmax(level(model, batch, theta), batch.noise if batch.known_noise else least)
+        theta = follow(model, batch._replace(noise=noise), theta, 10).theta
+    if not batch.known_noise:
+        batch = batch._replace(noise=np.fmax(level(model, batch, theta), least))
     return follow(model, batch, theta), batch.noise
 
 
+def _robust_start(model: Model, batch: Batch, start: FloatArray | None) -> FloatArray:
+    """The closest of the start, the least-squares fit, and that of the curve's running median.
+
+    Gross outliers can draw least squares into the wrong valley, but hardly move a median.
+    """
+    fits = [
+        least_squares(model, batch._replace(y=y, loss=SQUARES, known_noise=False), start).theta
+        for y in (batch.y, _running_median(batch.y))
+    ]
+    if start is not None:
+        fits.append(
+            np.where(batch.low < batch.high, np.broadcast_to(start, fits[0].shape), fits[0])
+        )
+    levels = [np.nan_to_num(_robust_level(model, batch, theta), nan=np.inf) for theta in fits]
+    return np.take_along_axis(np.array(fits), np.argmin(levels, axis=0)[None], 0)[0]
+
+
 def _running_median(y: FloatArray) -> FloatArray:
-    half = 1 if y.shape[1] < 32 else 2
-    padded = np.pad(y, ((0, 0), (half, half)), constant_values=np.nan)
-    windows = np.sort(np.lib.stride_tricks.sliding_window_view(padded, 2 * half + 1, axis=1))
+    """Near an end, it is that of the nearest whole window."""
+    width = min(3 if y.shape[1] < 32 else 5, y.shape[1])
+    windows = np.sort(np.lib.stride_tricks.sliding_window_view(y, width, axis=1))
+    windows = np.pad(windows, ((0, 0), (width // 2, (width - 1) // 2), (0, 0)), mode="edge")
     count = np.maximum((~np.isnan(windows)).sum(axis=2, keepdims=True), 1)
     ends = np.take_along_axis(windows, np.concatenate([(count - 1) // 2, count // 2], 2), 2)
     return np.where(np.isnan(y), np.nan, ends.mean(axis=2))

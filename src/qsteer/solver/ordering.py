@@ -6,7 +6,7 @@ import numpy as np
 
 from qsteer.arrays import FloatArray, IntArray
 from qsteer.models.model import Model
-from qsteer.solver.batch import rows_of
+from qsteer.solver.batch import Batch, rows_of
 
 
 @lru_cache(256)
@@ -32,3 +32,26 @@ def put_in_order(model: Model, theta: FloatArray, low: FloatArray, high: FloatAr
         swapped[:, model.index(model.builtin.share)] += 1
     allowed = ((swapped >= rows_of(low, rows)) & (swapped <= rows_of(high, rows))).all(axis=1)
     theta[rows[allowed]] = swapped[allowed]
+
+
+def ordered_again(
+    model: Model, batch: Batch, theta: FloatArray
+) -> tuple[IntArray, Batch, FloatArray]:
+    """For two terms with a share, whose order has a meaning: the fits that bounds keep out of it.
+
+    Returns their rows, their batch with the two ranges parted between the terms, and starts in it.
+    """
+    slow, fast = interchangeable_terms(model)[:, -1]
+    low, high = (np.broadcast_to(side, theta.shape) for side in (batch.low, batch.high))
+    rows = np.flatnonzero((theta[:, slow] > theta[:, fast]) & (low[:, slow] < high[:, fast]))
+    low, high, starts = low[rows], high[rows], theta[rows]
+    starts[:, [slow, fast]] = starts[:, [fast, slow]]
+    share = model.index(model.builtin.share if model.builtin else "")
+    starts[:, share] = 1 - starts[:, share]
+    starts = np.clip(starts, low, high)
+    border = np.clip(0.5 * (starts[:, slow] + starts[:, fast]), low[:, slow], high[:, fast])
+    high[:, slow], low[:, fast] = (
+        np.minimum(high[:, slow], border),
+        np.maximum(low[:, fast], border),
+    )
+    return rows, batch.part(rows)._replace(low=low, high=high), starts

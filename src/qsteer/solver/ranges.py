@@ -4,11 +4,15 @@ import numpy as np
 
 from qsteer.arrays import FloatArray
 from qsteer.models.compiling import inner
+from qsteer.models.vector_math import exp, log
 from qsteer.solver.roles import Roles
 
-# The columns of a predictor's extent: its ends, and the shortest and longest lengths that it shows.
-FIRST, LAST, FINEST, WIDEST, NYQUIST = range(5)
+# The columns of a predictor's extent: its ends, the shortest and longest lengths that it shows,
+# the usual gap between points, and the frequency above which each has a twin.
+FIRST, LAST, FINEST, WIDEST, USUAL, NYQUIST = range(6)
 _NEGATIVE_SHARE = 0.3
+# A bound on a frequency is taken at its word up to this many cycles in the record.
+_MOST_CYCLES = 5000
 
 
 @inner
@@ -24,9 +28,12 @@ def measure_extent(x: FloatArray, weight: FloatArray, extent: FloatArray) -> Non
     if not last > first:
         finest, widest = (1e-2 * widest, 1e3 * widest) if widest > 0.0 else (1.0, 1.0)
     extent[FIRST], extent[LAST], extent[FINEST], extent[WIDEST] = first, last, finest, widest
-    even = last > first
+    even, logs, gaps = last > first, 0.0, 0
     for i in range(1, len(x)):
         even &= abs(x[i] - x[i - 1] - spacing) < 0.05 * spacing
+        if x[i] > x[i - 1]:
+            logs, gaps = logs + log(x[i] - x[i - 1]), gaps + 1
+    extent[USUAL] = exp(logs / gaps) if gaps else finest
     extent[NYQUIST] = np.pi / spacing if even else np.inf
 
 
@@ -38,11 +45,13 @@ def frequencies(
     extent, slow, fast = extents[0], roles.radians[j] * low, roles.radians[j] * high
     if roles.x_power[0, j] > 0.0:
         slow, fast = roles.radians[j] / high, roles.radians[j] / low
-    natural = np.pi / max(extent[FINEST], 1e-4 * (extent[LAST] - extent[FIRST]))
+    span = extent[LAST] - extent[FIRST]
+    natural = np.pi / max(min(extent[FINEST], extent[USUAL]), 1e-5 * span)
     # On even points, every frequency past Nyquist's has a twin below it.
-    fast = min(fast, 0.99 * extent[NYQUIST]) if slow < 0.9 * extent[NYQUIST] else fast
-    fast = fast if fast <= 10.0 * max(natural, slow) else max(natural, 3.0 * slow)
-    return max(slow, min(0.3 / (extent[LAST] - extent[FIRST]), 0.1 * fast)), fast
+    fast = min(fast, 0.99 * extent[NYQUIST]) if slow < 0.25 * extent[NYQUIST] else fast
+    if fast > max(10.0 * max(natural, slow), 2 * np.pi * _MOST_CYCLES / span):
+        fast = max(natural, 3.0 * slow)
+    return max(slow, min(0.3 / span, 0.1 * fast)), fast
 
 
 @inner

@@ -33,13 +33,16 @@ def search(descents: Descents, rows: IntArray, start: FloatArray | None = None) 
 def table_starts(descents: Descents) -> FloatArray:
     """Every curve's best entry (n, 8, k) in each eighth of the table."""
     batch = descents.batch
-    return _Search(descents, batch).starts(batch, np.arange(len(batch.y)), 0, 8)
+    search = _Search(descents, batch)
+    search.aliases = True
+    return search.starts(batch, np.arange(len(batch.y)), 0, 8)
 
 
 @lru_cache(256)
-def _plan(model: Model, free: bytes) -> Plan:
+def _plan(model: Model, free: bytes, aliases: bool) -> Plan:
     binned = len(model.predictors) == 1 or model.has_memory
-    return Plan.of(roles_of(model), np.frombuffer(free, bool), binned and not model.points)
+    plan = Plan.of(roles_of(model), np.frombuffer(free, bool), binned and not model.points)
+    return plan._replace(aliases=aliases)
 
 
 def _holding(batch: Batch, held: BoolArray, theta: FloatArray) -> Batch:
@@ -51,6 +54,7 @@ class _Search:
     def __init__(self, descents: Descents, space: Batch) -> None:
         self.descents, self.space, self.fits = descents, space, descents.fits
         self.model, self.roles = descents.model, roles_of(descents.model)
+        self.aliases = False
         self.spread = self._plan(space).spread
         # A table covers a small space so well that starts which agree leave no room for doubt.
         self.small = len(self.spread) <= 2 and not self.roles.radians[self.spread].any()
@@ -61,6 +65,7 @@ class _Search:
             self._try_table(rows, effort)
             if not self.small:
                 self._split(rows)
+                self._try_aliases(rows)
             if not len(rows := self._in_doubt(rows, _STRONG_PATTERN)):
                 return
             # Tables for single curves cost the most, so they come last.
@@ -82,6 +87,13 @@ class _Search:
         self._descend(rows, self.starts(self.space, rows, effort, 4 if long else 8))
         if self.roles.is_sum() and len(doubtful := self._in_doubt(rows)):
             self._sweep(doubtful, self._term_alone)
+
+    def _try_aliases(self, rows: IntArray) -> None:
+        """A model with no free phase cannot trade a frequency past Nyquist's for its twin."""
+        if not self.aliases and np.isfinite(self.space.high[:, self.roles.radians > 0]).any():
+            self.aliases = True
+            poor = np.union1d(self._in_doubt(rows), rows[self.fits.r2[rows] < 0.5])
+            self._descend(poor, self.starts(self.space, poor, 0, 4))
 
     @cached_property
     def terms(self) -> list[Term]:
@@ -161,7 +173,7 @@ class _Search:
         return rows[doubt | (fits.cost[rows] == np.inf) & (fits.points[rows] > 0)]
 
     def _plan(self, space: Batch) -> Plan:
-        return _plan(self.model, (space.low < space.high).any(axis=0).tobytes())
+        return _plan(self.model, (space.low < space.high).any(axis=0).tobytes(), self.aliases)
 
     @staticmethod
     def _is_shared(space: Batch) -> bool:

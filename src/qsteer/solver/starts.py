@@ -26,13 +26,13 @@ from qsteer.models.lanes import (
 from qsteer.models.vector_math import exp, log
 from qsteer.solver.batch import Batch, Curves, empty_curves, load, row_of
 from qsteer.solver.linear_algebra import kronecker_strides, orthonormalise
-from qsteer.solver.ranges import FIRST, LAST, frequencies, measure_extent, place
+from qsteer.solver.ranges import FIRST, LAST, NYQUIST, frequencies, measure_extent, place
 from qsteer.solver.roles import Roles
 
 _CURVES_PER_TABLE = 512
 _AT_ONCE = 4
 # Neighbouring points are summed into this many bins, unless that would hide an oscillation.
-_BINS = 40
+_BINS, _MOST_ENTRIES = 40, 2**15
 _ENTRIES = (WIDTH, 64, 256, 768, 2048)  # by the number of parameters that are spread
 
 
@@ -44,6 +44,7 @@ class Plan(NamedTuple):
     spread: IntArray
     strides: FloatArray  # of a Kronecker sequence over the spread ones
     binned: bool
+    aliases: bool = False  # whether bounds past Nyquist's frequency are searched
 
     @staticmethod
     def of(roles: Roles, free: BoolArray, binned: bool) -> "Plan":
@@ -84,7 +85,7 @@ def find_starts(
     curves, slopes = empty_curves(jacobian, batch), lane_array((2, 1 + k, m))
     size = min(_CURVES_PER_TABLE if shared else 1, len(rows))
     best, overlaps = lane_array((size, 1 + k)), lane_array((_AT_ONCE, b))
-    extents, weight = np.zeros((batch.x.shape[1] // m, 5)), np.zeros((1, m))[0]
+    extents, weight = np.zeros((batch.x.shape[1] // m, NYQUIST + 1)), np.zeros((1, m))[0]
     for first in range(0, len(rows), size):
         group = rows[first : first + size]
         for lane in range(WIDTH):
@@ -94,6 +95,8 @@ def find_starts(
             weight[i] = given if given > 0 and (shared or abs(batch.y[group[0], i]) < np.inf) else 0
         for p in range(len(extents)):
             measure_extent(row_of(batch.x, group[0])[p * m : (p + 1) * m], weight, extents[p])
+        if plan.aliases:
+            extents[0, NYQUIST] = np.inf
         entries, bins = _table_size(plan, curves, extents, m, effort)
         vectors, y = lane_array((3, max(k, b, 2))), np.zeros((len(group) + _AT_ONCE, bins + 1))
         basis, triangle = lane_array((b, bins)), lane_array((b + 1, max(b, 2)))
@@ -127,7 +130,8 @@ def _table_size(
     entries = max(entries, int(min(cycles, 1e5) * (4 if len(plan.spread) == 1 else 8)))
     bins = max(_BINS, int(min(6 * fastest, m))) if plan.binned else m
     bins = m if plan.roles.oscillates and not fastest else bins
-    return int(entries * 4.0**effort) if len(plan.spread) else WIDTH, min(bins, m)
+    entries = min(int(entries * 4.0**effort), max(entries, _MOST_ENTRIES))
+    return entries if len(plan.spread) else WIDTH, min(bins, m)
 
 
 @inner

@@ -59,6 +59,7 @@ def posteriors(
     fits = assess(model, levelled, found.mean, found.effective > ENOUGH / 4)
     fits.errors[:] = np.where(free | np.isnan(found.mean), found.deviation, 0)
     fits.status[fits.status == Status.AT_BOUND] = Status.OK
+    fits.status[np.isnan(best.r2) & (best.rank < free.sum(axis=1))] = Status.UNIDENTIFIABLE
     fits.status[_unexplained(batch, best, found.beyond)] = Status.UNEXPLAINED
     fits.status[empty] = Status.NO_DATA
     # A spread that rests on a wrong model, or on a handful of draws, would only mislead.

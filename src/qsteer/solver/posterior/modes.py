@@ -8,27 +8,26 @@ from qsteer.arrays import FloatArray
 from qsteer.models.model import Model
 from qsteer.solver.batch import Batch, Fits
 from qsteer.solver.descents import Descents
-from qsteer.solver.least_squares import follow
 from qsteer.solver.roles import are_alike, roles_of, sign_symmetries, terms_of
 from qsteer.solver.search import table_starts
 
 MOST_MODES = 32
-_MOST_TWINS, _EVALUATIONS = 256, 25
+_MOST_TWINS, _EVALUATIONS = 256, 12
 # A peak whose χ² exceeds the best by this much holds none of the posterior.
 _NEGLIGIBLE = 20.0
 
 
 def find_modes(model: Model, batch: Batch, best: Fits, variances: FloatArray) -> FloatArray:
     """Local minima (n, r, k), the best fit first and NaN last. Some may be repeats."""
-    roles, theta = roles_of(model), best.theta[:, None]
-    starts = _twins(model, batch, best)[:, 1:]
-    if roles.oscillates or (roles.position >= 0).any() or (~roles.solved()).sum() > 2:
-        starts = np.concatenate([starts, table_starts(Descents(model, batch))], axis=1)
+    theta, tabled = best.theta[:, None], table_starts(Descents(model, batch))
+    starts = np.concatenate([_twins(model, batch, best)[:, 1:], tabled], axis=1)
     rows, columns = np.nonzero(~np.isnan(starts).any(axis=2))
     if not len(rows):
         return theta
-    found = follow(model, batch.part(rows), starts[rows, columns], _EVALUATIONS)
-    kept = found.cost < (best.cost + _NEGLIGIBLE * variances)[rows]
+    limits = (best.cost + _NEGLIGIBLE * variances)[rows]
+    descents = Descents(model, batch.part(rows))
+    found = descents.beat(limits, starts[rows, columns], _EVALUATIONS)
+    kept = found.cost < limits
     starts[:] = np.nan
     starts[rows[kept], columns[kept]] = found.theta[kept]
     return np.concatenate([theta, _packed(starts, MOST_MODES - 1)], axis=1)

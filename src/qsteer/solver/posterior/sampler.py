@@ -91,10 +91,13 @@ def sample_all(
             mode, rounds = mode + at_mode, rounds + (not at_mode)
             if at_mode and is_covered(mixture, components, plan, bench.unit):
                 continue
+            if not components:
+                # With next to no prior, the gain is the score test's of the bounds.
+                factorise(bench, plan, prior, len(plan.order), repeated(1e-9 * sigma * sigma))
+                summaries.beyond[index] = at(gain(bench, len(plan.order)), 0) / sigma**2
             factorise(bench, plan, prior, len(plan.order), repeated(sigma * sigma))
             add_component(mixture, components, bench, plan, sigma)
             if not components:
-                summaries.beyond[index] = at(gain(bench, len(plan.order)), 0) / sigma**2
                 ordered = at(in_order(plan, bench.theta), 0)
                 uniform = draw_uniform(plan, used, bench.unit, draws.unit[:_BLOCKS_PER_ROUND])
             first = blocks if components else uniform // WIDTH
