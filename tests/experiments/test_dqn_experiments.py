@@ -21,6 +21,7 @@ from qsteer.experiments.probe.searches import Searches
 from qsteer.experiments.probe.settings import ProbeSettings
 from qsteer.experiments.probe.subjects import kept_subjects, training_and_test
 from qsteer.formats.array_file import read_arrays
+from qsteer.formats.network_file import read_header
 from qsteer.platform.cluster import ray_session
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import ActorPool, Workers
@@ -28,6 +29,7 @@ from running import run_python
 
 SMALL = {
     "seeds": 1,
+    "attempts": 2,
     "max_moves": [5, 15],
     "tuning": {"trials": 2},
     "dqn": {"epochs": 2, "epoch_steps": 3000, "warm_up": 500, "envs": 64},
@@ -71,6 +73,9 @@ def test_the_probe_run_compares_every_policy_on_other_subjects(probe):
         assert not np.isnan(test.maps[np.arange(4)[:, None], paths][paths >= 0]).any()
     trials = json.loads((probe.path / "tuning.json").read_text())
     assert len(trials) == 2 and trials[0]["score"] >= trials[1]["score"]
+    kept = read_header(probe.path / "models/dqn-0.safetensors")["scores"]["score"]
+    scores = pd.read_csv(probe.path / "training.csv")["score"]
+    assert len(scores) == 4 and kept == pytest.approx(scores.max())
     page = (probe.path / "report.html").read_text()
     assert "What each path rule adds" in page and "Paths: dqn" in page and "<b>" not in page
 

@@ -23,6 +23,7 @@ def saved(frame, path, **options):
     ("name", "change", "options"),
     [
         ("a.parquet", lambda frame: frame, {}),
+        ("a.csv", lambda frame: frame.reindex(range(-1, 16)), {"na_rep": "-"}),
         ("a.parquet", lambda frame: frame.set_index("subject").astype(str), {}),
         ("a.csv", lambda frame: frame.iloc[::-1, ::-1].assign(note="ok"), {}),
         ("a.csv", lambda frame: frame, {"sep": ";", "decimal": ",", "encoding": "utf-8-sig"}),
@@ -41,6 +42,11 @@ def test_tables_as_people_save_them_give_the_same_grids(tmp_path, name, change, 
         [-5, 0],
     )
     np.testing.assert_array_equal(grids.confidence, np.arange(16).reshape(2, 2, 4) / 16)
+
+
+def test_an_accent_is_the_same_however_it_is_encoded(tmp_path):
+    frame = table().assign(subject=["Zo\u00eb", "Zoe\u0308"] * 4 + ["b"] * 8)
+    assert read_grids(saved(frame, tmp_path / "a.csv")).names == ("Zo\u00eb", "b")
 
 
 def test_frames_give_their_median_and_cells_without_one_were_never_measured(tmp_path):
@@ -62,6 +68,8 @@ def test_frames_give_their_median_and_cells_without_one_were_never_measured(tmp_
         ("x", "-3", "uneven spacing. Subject '1' has x = -3"),
         ("x", "30", "uneven spacing. Subject '1' has x = 30"),
         ("y", "", "has y ''"),
+        ("subject", "1.", "spelt almost like '1'"),
+        ("subject", "l", "subject 'l' has only 1 measured cell"),
         ("subject", " ", "the subject is blank"),
     ],
 )

@@ -46,9 +46,13 @@ def run_dqn_trials(
             tune.with_parameters(DqnTrial, task=task),
             tune.PlacementGroupFactory([{"CPU": 1}] * (1 + settings.runners)),
         )
-        return run_trials(
+        results = run_trials(
             name, trainable, space, config, folder, workers, reports=reports, **options
         )
+    # The trials have ended, and each checkpoint holds a whole replay buffer.
+    for checkpoint in (folder / "tune" / name).glob("*/checkpoint_*"):
+        shutil.rmtree(checkpoint)
+    return results
 
 
 def train_dqns(
@@ -84,8 +88,6 @@ def train_dqns(
         checkpoint_config=tune.CheckpointConfig(num_to_keep=1, checkpoint_frequency=1),
     )
     write_table(_history(results, cases), folder / "training.csv")
-    for checkpoint in place.glob("*/checkpoint_*"):  # Each holds a whole replay buffer.
-        shutil.rmtree(checkpoint)
 
 
 def _history(results: Any, cases: Sequence[Mapping[str, Any]]) -> pd.DataFrame:

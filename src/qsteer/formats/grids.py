@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +24,8 @@ MAX_VALUES = 20_000_000
 # Of a step. It lets a spacing of 10/3 mm be written as 3.33, 6.67, 10.
 _TOLERANCE = 0.02
 _DECIMALS = 4
+# With fewer, a subject is far more likely a misspelt name than a recording.
+_FEWEST_CELLS = 4
 _MILLIMETRES = re.compile(r"[\s_/]*[\[(]?mm[\])]?$")
 
 log = logging.getLogger(__name__)
@@ -67,7 +70,7 @@ def read_grids(path: Path) -> Grids:
     _check_rows(columns)
     x, y, confidence = columns.values
     (xs, column), (ys, row) = _axis(x, "x", columns), _axis(y, "y", columns)
-    subject, names = pd.factorize(columns.subject, sort=True)
+    subject, names = _subjects(columns)
     shape = _checked_shape(str(path), len(names), xs, ys)
     cells = np.ravel_multi_index((subject, row, column), shape)
     medians = pd.Series(confidence).groupby(cells).median()
@@ -79,6 +82,12 @@ def read_grids(path: Path) -> Grids:
         raise InputError(
             f"{path}: subject {names[index]!r} has only zeros or blanks, so it has no best cell. "
             "Remove its rows."
+        )
+    measured = np.isfinite(grid).sum(axis=(1, 2))
+    for index in np.flatnonzero(measured < min(_FEWEST_CELLS, measured.max() / 2))[:1]:
+        raise InputError(
+            f"{columns.place(int(np.argmax(subject == index)))}: subject {names[index]!r} has only "
+            f"{measured[index]} measured cell(s). Correct its name, or remove its rows."
         )
     return Grids(tuple(names), xs, ys, grid)
 
@@ -152,12 +161,18 @@ def _positions(path: Path, names: Sequence[str]) -> list[int]:
 def _text_columns(path: Path) -> _Columns:
     table = read_table(path)
     subject, *rest = _positions(path, table.names)
+    names = np.array([cell.strip() for cell in table.cells[:, subject]], object)
+    values, text = table.values[:, rest].T, table.text[:, rest].T
+    # The others, such as a row of dashes for units, say nothing.
+    rows = np.flatnonzero(~np.isin(names, ["", "-"]) | (text | ~np.isnan(values)).any(axis=0))
+    if not len(rows):
+        raise InputError(f"{path} has nothing in its columns {', '.join(COLUMNS)}. Fill them in.")
     return _Columns(
-        np.array([cell.strip() for cell in table.cells[:, subject]], object),
-        table.values[:, rest].T,
-        table.text[:, rest].T,
-        lambda column, row: table.cells[row, rest[column]],
-        lambda row: f"{path}, line {table.lines[row]}",
+        names[rows],
+        values[:, rows],
+        text[:, rows],
+        lambda column, row: table.cells[rows[row], rest[column]],
+        lambda row: f"{path}, line {table.lines[rows[row]]}",
     )
 
 
@@ -205,6 +220,27 @@ def _check_rows(columns: _Columns) -> None:
             f"{columns.place(row)}: subject {columns.subject[row]!r} has {COLUMNS[column + 1]} "
             f"{str(columns.cell(column, row))[:40]!r}. Give a plain number {wanted}."
         )
+
+
+def _subjects(columns: _Columns) -> tuple[IntArray, np.ndarray]:
+    """Each row's subject, and the names. Two spellings would let one person train and test."""
+    spelling, spellings = pd.factorize(columns.subject)
+    composed = np.array([unicodedata.normalize("NFC", name) for name in spellings], object)
+    first_spelt: dict[str, str] = {}
+    for index, name in enumerate(composed):
+        first = first_spelt.setdefault(plain_name(name), name)
+        if first != name:
+            raise InputError(
+                f"{columns.place(int(np.argmax(spelling == index)))}: subject {name!r} is spelt "
+                f"almost like {first!r}. Give one person one name, and two people clearly two."
+            )
+    subject, names = pd.factorize(composed, sort=True)
+    return subject[spelling], names
+
+
+def plain_name(name: str) -> str:
+    """The same for names that differ only in case, in letters' width or by a final stop."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def _axis(values: FloatArray, name: str, columns: _Columns) -> tuple[FloatArray, IntArray]:

@@ -26,7 +26,7 @@ class DqnTrial(tune.Trainable):
     def setup(self, config: dict[str, Any], task: DqnTask) -> None:  # type: ignore[override]
         torch.set_num_threads(1)
         # Else it announces every checkpoint, and the last announcement reaches the terminal.
-        logging.getLogger("ray.tune.trainable.trainable").setLevel(logging.WARNING)
+        logging.getLogger("ray.train._internal.storage").setLevel(logging.WARNING)
         self._task = task
         self._build(config)
 

@@ -162,9 +162,9 @@ def _tuning_section(study: _Study) -> Section:
     trials = pd.DataFrame(read_trials(study.folder))
     history = pd.read_csv(study.folder / "training.csv")
     figure, (returns, successes) = panels(2)
-    for _, epochs in history.groupby("seed"):
+    for _, epochs in history.groupby(["seed", "attempt"]):
         for panel, values in ((returns, epochs["return"]), (successes, 100 * epochs["success"])):
-            panel.plot(epochs["steps"] / 1000, values, markersize=3, **_look("dqn"))
+            panel.plot(epochs["steps"] / 1000, values, markersize=2, lw=0.8, **_look("dqn"))
             panel.set_xlabel("steps (thousands)")
     returns.set_ylabel("return, with exploration")
     successes.set(ylabel="success on training subjects (%)", ylim=(0, 102))
@@ -178,7 +178,7 @@ def _tuning_section(study: _Study) -> Section:
             "them on training subjects set aside: success, less a quarter of the confidence "
             "lost. The table has the best, and the first was trained again on all."
         )
-    text += " The curves are the final trainings, a line for each seed. Each keeps its best epoch."
+    text += " The curves are the final trainings. Each seed keeps the best epoch of its attempts."
     return Section("The DQN's tuning and training", text, figure, shown.head(8).round(3))
 
 

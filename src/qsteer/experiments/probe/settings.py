@@ -86,6 +86,8 @@ class ProbeSettings(RunSettings):
     """The probe's speed in mm/s, for the seconds of a search."""
     dwell: float = Field(1, ge=0)
     """The seconds that a reading takes."""
+    attempts: int = Field(4, ge=1, le=100)
+    """Trainings of the DQN for each seed. The best on the training subjects is kept."""
     tuning: TuningSettings = TuningSettings()
     dqn: DqnSettings = DqnSettings()
 

@@ -9,7 +9,7 @@ from qsteer.envs.probe_simulator import simulate_subjects
 from qsteer.errors import InputError
 from qsteer.experiments.probe.settings import ProbeSettings
 from qsteer.formats.array_file import is_whole
-from qsteer.formats.grids import Grids, load_grids, on_one_grid, read_grids, save_grids
+from qsteer.formats.grids import Grids, load_grids, on_one_grid, plain_name, read_grids, save_grids
 from qsteer.platform.run_folder import RunFolder
 
 
@@ -54,12 +54,12 @@ def _fingerprints(subjects: Grids) -> np.ndarray:
 
 def _refuse_shared(training: Grids, test: Grids, settings: ProbeSettings) -> None:
     names, maps = (
-        set(training.names),
+        set(map(plain_name, training.names)),
         dict(zip(_fingerprints(training), training.names, strict=True)),
     )
     for name, fingerprint in zip(test.names, _fingerprints(test), strict=True):
-        if name in names or fingerprint in maps:
-            twin = "" if name in names else f", as {maps[fingerprint]!r}"
+        if (named := plain_name(name) in names) or fingerprint in maps:
+            twin = "" if named else f", as {maps[fingerprint]!r}"
             raise InputError(
                 f"Subject {name!r} of {settings.test_data} is also a training subject{twin}. "
                 "Remove it from one table, or rename it if it is someone else."

@@ -20,8 +20,10 @@ from qsteer.experiments.dqn_trials import run_dqn_trials, train_dqns
 from qsteer.experiments.probe.searches import search_subjects
 from qsteer.experiments.probe.settings import ProbeSettings
 from qsteer.experiments.probe.subjects import split
+from qsteer.formats.array_file import is_whole
 from qsteer.formats.atomic import write_json
 from qsteer.formats.grids import Grids
+from qsteer.formats.network_file import read_header
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import Workers
 from qsteer.tune_configs.searches import tune_config
@@ -51,6 +53,7 @@ class ProbeTask:
     def recipe(self, config: Mapping[str, Any]) -> Recipe:
         values, settings = config.get("case", config), self.settings
         seed, start = values.get("seed", settings.seed), self._start(values)
+        attempt = values.get("attempt", 0)
         env_config = {
             "data": self.training,
             "stop_penalty": values["stop_penalty"],
@@ -60,8 +63,11 @@ class ProbeTask:
             "noise": settings.noise,
         }
         dqn = settings.dqn.model_copy(update={"layers": int(values["layers"])})
-        path = self.run and network_path(self.run, seed)
-        return Recipe(ID, env_config, dqn, seed, path, {"start": start}, keep_best="score")
+        path = self.run and _attempt_path(self.run, seed, attempt)
+        own_seed = (
+            int(np.random.SeedSequence([seed, attempt]).generate_state(1)[0]) if path else seed
+        )
+        return Recipe(ID, env_config, dqn, own_seed, path, {"start": start}, keep_best="score")
 
     def score(self, config: Mapping[str, Any], network: QNetwork) -> dict[str, float]:
         settings = self.settings
@@ -76,6 +82,10 @@ class ProbeTask:
         }
 
 
+def _attempt_path(run: Path, seed: int, attempt: int) -> Path:
+    return run / f"tune/attempts/dqn-{seed}-{attempt}.safetensors"
+
+
 def read_trials(folder: RunFolder) -> list[dict[str, Any]]:
     """Each trial's values and last scores. The chosen one is the first."""
     trials: list[dict[str, Any]] = json.loads((folder / "tuning.json").read_bytes())
@@ -85,11 +95,19 @@ def read_trials(folder: RunFolder) -> list[dict[str, Any]]:
 def train_dqn(
     settings: ProbeSettings, subjects: Grids, folder: RunFolder, workers: Workers
 ) -> None:
+    networks = {seed: network_path(folder.path, seed) for seed in settings.repeats()}
     if not (folder / "tuning.json").exists():
         write_json(folder / "tuning.json", _tune(settings, subjects, folder, workers))
     chosen = {name: read_trials(folder)[0][name] for name in TUNED}
     task = ProbeTask(settings, subjects, subjects[:_MOST_WATCHED], folder.path)
-    train_dqns(task, [chosen | {"seed": seed} for seed in settings.repeats()], folder, workers)
+    attempts = range(settings.attempts)
+    cases = [chosen | {"seed": seed, "attempt": each} for seed in networks for each in attempts]
+    train_dqns(task, cases, folder, workers)
+    for seed, path in networks.items():
+        if not is_whole(path):
+            tried = (_attempt_path(folder.path, seed, attempt) for attempt in attempts)
+            best = max(tried, key=lambda each: read_header(each)["scores"]["score"])
+            QNetwork.load(best).save(path, read_header(best))
 
 
 def _tune(
