@@ -29,6 +29,7 @@ class Belief:
         # The rows of the lower triangle, one after another, with the diagonal inverted.
         self._factor = np.empty((0, len(self._kept)), np.float32)
         self._covariances = np.empty((2, 0, lookalikes.maps.shape[2]), np.float32)
+        self._scratch = np.empty((2, _MOST_DRAWN, lookalikes.maps.shape[2]), np.float32)
 
     def add(self, cell: int, reading: float) -> None:
         count, every = len(self.cells), self._all
@@ -39,7 +40,7 @@ class Belief:
         self._covariances[:, count] = every.broad.covariance(cell), every.fine.covariance(cell)
         grain = np.float32(GRAIN**2) * np.equal(self.cells, cell)
         shared = np.vstack([self._covariances[:, count, self.cells], grain])
-        values = every.maps[:, :, cell].take(self._kept, axis=0) * _PER_LEVEL
+        values = every.maps[self._kept, :, cell] * _PER_LEVEL
         _extend(self._factor, self._terms, values, self._slack, self._noise, shared, reading)
         inverse_deviation = self._factor[_triangle(count + 1) - 1]
         self._log_weights += np.log(inverse_deviation) - 0.5 * self._terms[count, 2] ** 2
@@ -50,6 +51,7 @@ class Belief:
         """Whole maps (n, cells) that agree with the readings; 0 where not `enterable`.
 
         A `temperature` above 1 makes the lookalikes' weights flatter than Bayes's rule has them.
+        The next call overwrites the maps.
         """
         every, cells, count = self._all, np.array(self.cells), len(self.cells)
         size = min(max(_WORK_OF_DRAWING // count**2, _FEWEST), _MOST_DRAWN)
@@ -69,10 +71,12 @@ class Belief:
         weights = denoised - by_broad / slack - by_broad * broad[:, cells].T
         weights = np.ascontiguousarray(weights - by_fine * fine[:, cells].T - grain[:, cells].T)
         _solve(self._factor[: _triangle(count)].take(chosen, axis=1), weights)
-        maps = (by_broad * weights).T @ self._covariances[0, :count]
+        maps, regressed = self._scratch[:, :size]
+        np.matmul((by_broad * weights).T, self._covariances[0, :count], out=maps)
+        np.matmul((by_fine * weights).T, self._covariances[1, :count], out=regressed)
         maps += broad
-        fine = fine + (by_fine * weights).T @ self._covariances[1, :count]
-        _assemble(maps, fine, grain, every.maps, self._kept[chosen], slack, enterable)
+        regressed += fine
+        _assemble(maps, regressed, grain, every.maps, self._kept[chosen], slack, enterable)
         maps[:, cells] = (denoised - noise**2 * weights).T
         return maps
 
