@@ -28,6 +28,7 @@ ENVS = {
 VARIANTS = ("fast", "stock, at its fastest", "stock, as it comes")
 # 2 × 100 units, batches of 64, a gradient step for every four steps.
 SHARED = {"layers": 2, "width": 100, "batch_size": 64, "steps_per_update": 4, "target_every": 250}
+SHARED["n_step"] = 1  # RLlib's buffers miscount longer returns.
 
 
 def build(env, variant, steps, epochs, seed):
@@ -76,7 +77,7 @@ def greedy_return(env, variant, steps, seed, episodes=200):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=0, help="also compare returns, over so many")
-    parser.add_argument("--steps", type=int, default=15_000, help="of training, for the returns")
+    parser.add_argument("--steps", type=int, default=10_000, help="of training, for the returns")
     options = parser.parse_args()
     torch.set_num_threads(1)
     logging.disable(logging.WARNING)

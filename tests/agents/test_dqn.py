@@ -202,7 +202,13 @@ def test_tune_reuses_one_actor_for_the_algorithm_itself(ray_up, tmp_path):
 def test_stock_dqn_and_ppo_train_on_our_environments(build, env, arguments, tmp_path, monkeypatch):
     monkeypatch.setattr("ray.tune.trainable.trainable.DEFAULT_STORAGE_PATH", str(tmp_path))
     stock = build(
-        env, arguments, algorithm="stock", epoch_steps=100, warm_up=50, steps_per_update=64
+        env,
+        arguments,
+        algorithm="stock",
+        n_step=50,
+        epoch_steps=100,
+        warm_up=50,
+        steps_per_update=64,
     )
     assert np.isfinite(stock.train()["learners"]["default_policy"]["qf_loss"])
     restored = type(stock).from_checkpoint(stock.save_to_path(tmp_path / "saved"))

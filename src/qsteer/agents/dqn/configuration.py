@@ -22,7 +22,9 @@ def dqn_config(
     config: Any = FastDQNConfig() if fast else DQNConfig(CheckpointedDQN)
     # With the module of "module:id" imported, the spec says whether the env can step many at once.
     batched = gymnasium.envs.registration._find_spec(env).vector_entry_point is not None
-    fragment = max(settings.n_step, _STEPS_PER_ROUND // settings.envs)
+    # With longer returns RLlib's buffers miscount or skip episodes' ends, and can loop for ever.
+    n_step = settings.n_step if fast else 1
+    fragment = max(n_step, _STEPS_PER_ROUND // settings.envs)
     rate = settings.learning_rate
     config.environment(env, env_config=dict(env_config))
     config.env_runners(
@@ -39,7 +41,7 @@ def dqn_config(
     )
     config.training(
         gamma=settings.discount,
-        n_step=settings.n_step,
+        n_step=n_step,
         dueling=settings.dueling,
         double_q=True,
         lr=[[0, rate], [settings.steps, rate * _FINAL_RATE]],

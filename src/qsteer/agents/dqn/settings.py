@@ -9,7 +9,7 @@ from qsteer.settings import Settings
 
 class DqnSettings(Settings):
     algorithm: Literal["fast", "stock"] = "fast"
-    """fast: qsteer's DQN. stock: RLlib's own with the same settings, which has no action masks."""
+    """fast: qsteer's DQN. stock: RLlib's own, with no action masks and with an n_step of 1."""
     epochs: int = Field(10, ge=1, le=100_000)
     """Epochs of a full training. A trial reports after each."""
     epoch_steps: int = Field(20_000, ge=1, le=10**9)
