@@ -30,8 +30,8 @@ from qsteer.solver.posterior.plan import Plan
 from qsteer.solver.posterior.prior import Prior
 from qsteer.solver.posterior.summary import Summaries, summarise
 
-# With this many independent draws, the mean's own error adds 0.3% to the RMSE.
-ENOUGH = 160.0
+# With this many independent draws, the mean's own error adds at most 0.4% to the RMSE.
+ENOUGH = 128.0
 _BLOCKS_PER_ROUND, _MOST_BLOCKS = 6, 4096
 _FEWEST_ROUNDS, _MOST_COMPONENTS = 3, 192
 
