@@ -23,21 +23,21 @@ def curve(config):
 
 
 def decision_ms(method, **options):
-    """The mean and longest CPU time of the steps that lead to a new trial, from 500 to 550."""
+    """From trial 500 to 550: all CPU time over the new trials, and the longest single step."""
     search, times = make_search(method, **GOAL, budget_epochs=10**6, **options), []
     began = time.process_time()
-    for trial in replay(search, SPACE, curve):
-        if trial.epoch == 1:  # This step includes the decision that paused the trial before.
-            times.append(time.process_time() - began)
-        if len(times) == TRIALS + 50:
+    for _ in replay(search, SPACE, curve):
+        if len(search.entries) > TRIALS + 50:
             break
+        if len(search.entries) > TRIALS:
+            times.append(time.process_time() - began)
         began = time.process_time()
-    return 1e3 * np.mean(times[TRIALS:]), 1e3 * np.max(times[TRIALS:])
+    return 1e3 * sum(times) / 50, 1e3 * max(times)
 
 
 class Idle(tune.Trainable):
     def step(self):
-        return {"loss": curve(self.config)[self.iteration], "at": time.perf_counter()}
+        return {"loss": curve(self.config)[self.iteration], "cpu": time.process_time()}
 
     def save_checkpoint(self, folder):
         return {"weights": bytes(10**5)}
@@ -49,18 +49,25 @@ class Idle(tune.Trainable):
         return True
 
 
+class Clock(tune.Callback):
+    """Notes each result's wall time, and the CPU time of the driver and the actor together."""
+
+    def __init__(self):
+        self.reports = []
+
+    def on_trial_result(self, iteration, trials, trial, result, **_):
+        times = np.array([time.perf_counter(), time.process_time() + result["cpu"]])
+        self.reports.append((times, trial.trial_id, result["training_iteration"]))
+
+
 def switch_ms(method):
-    """Wall times from one trial's last result to the next's first: new trials, then resumes."""
-    config = tune_config(method, **GOAL, budget_epochs=400, max_concurrent_trials=1)
+    """Wall and CPU times from one trial's last result to the next's first: new ones, resumes."""
+    config = tune_config(method, **GOAL, budget_epochs=250, max_concurrent_trials=1)
     with tempfile.TemporaryDirectory() as folder:
-        where = tune.RunConfig(storage_path=folder, verbose=0)
-        results = tune.Tuner(Idle, param_space=SPACE, tune_config=config, run_config=where).fit()
-        reports = sorted(
-            (row.at, row.trial_id, row.training_iteration)
-            for result in results
-            for row in result.metrics_dataframe.itertuples()
-        )
-    switches = [(now[0] - was[0], now[2]) for was, now in pairwise(reports) if was[1] != now[1]]
+        where = tune.RunConfig(storage_path=folder, verbose=0, callbacks=[clock := Clock()])
+        tune.Tuner(Idle, param_space=SPACE, tune_config=config, run_config=where).fit()
+    pairs = pairwise(clock.reports)
+    switches = [(now[0] - was[0], now[2]) for was, now in pairs if was[1] != now[1]]
     return [[1e3 * gap for gap, epoch in switches if (epoch == 1) == new] for new in (True, False)]
 
 
@@ -79,9 +86,8 @@ def main():
         for method in ("random-asha", "steer"):
             for kind, gaps in zip(("new trial", "resume"), switch_ms(method), strict=True):
                 if gaps:
-                    print(
-                        f"{method}: {np.median(gaps):.1f} ms per {kind}, mean {np.mean(gaps):.1f}"
-                    )
+                    wall, cpu = np.median(gaps, axis=0)
+                    print(f"{method}: {wall:.1f} ms per {kind}, {cpu:.1f} ms of CPU time")
 
 
 if __name__ == "__main__":
