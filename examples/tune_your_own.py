@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 from ray import tune
 
-from qsteer.platform.cluster import ray_session
-from qsteer.tune_configs.searches import tune_config
+import qsteer
 
 EPOCHS = 20
 rng = np.random.default_rng(0)
@@ -30,9 +29,11 @@ def train(config):
 
 
 space = {"rate": tune.loguniform(1e-3, 3), "decay": tune.loguniform(1e-4, 10)}
-config = tune_config("steer", metric="loss", mode="min", max_epochs=EPOCHS, budget_epochs=100)
+config = qsteer.tune_config(
+    "steer", metric="loss", mode="min", max_epochs=EPOCHS, budget_epochs=100
+)
 
-with ray_session(), tempfile.TemporaryDirectory() as results_folder:
+with qsteer.ray_session(), tempfile.TemporaryDirectory() as results_folder:
     where = tune.RunConfig(storage_path=results_folder, verbose=0)
     results = tune.Tuner(train, param_space=space, tune_config=config, run_config=where).fit()
     best = results.get_best_result()
