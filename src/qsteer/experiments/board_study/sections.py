@@ -100,9 +100,10 @@ class Scores:
             axes[1].set_ylim(min(low, 0.9), max(high, 1.1))
             axes[1].set_ylabel("RMSE over LSM's (lower is better)")
         shared_legend(figure)
+        plain = [method for method in self.methods if method not in self.rivals]
         rows = [
             {"model": model}
-            | {method.upper(): self.error(model, method) for method in self.methods}
+            | {method.upper(): self.error(model, method) for method in plain}
             | {f"{method.upper()} / LSM": self.ratio(model, method) for method in self.rivals}
             for model in self.models
         ]

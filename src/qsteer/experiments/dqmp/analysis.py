@@ -83,7 +83,7 @@ def _spreads(settings: DqmpSettings, results: pd.DataFrame) -> Section:
                 plot_estimates(
                     panel, [beside], [positive_interval(spreads * percent)], **look(method)
                 )
-                row[method.upper()] = positive_interval(spreads)
+                row[method.upper()] = positive_interval(spreads).mean
                 if hasattr(paper, method):
                     row[label := f"{method.upper()}, paper"] = spread = float(
                         getattr(paper, method)
@@ -118,5 +118,7 @@ def _maps(trials: Sequence[Trial], folder: RunFolder, methods: Sequence[str]) ->
         panel.set(title=trial.model, xlabel=names[first], ylabel=names[second])
         panel.locator_params(nbins=5)
     shared_legend(figure)
+    for handle in figure.legends[0].legend_handles[: len(methods)]:
+        handle.set(sizes=[30], alpha=1)  # type: ignore[union-attr]
     text = "The first seed's estimates at the fixed truth, for the two least certain parameters."
     return Section("Parameter maps", text, figure)
