@@ -31,9 +31,9 @@ SHARED = {"layers": 2, "width": 100, "batch_size": 64, "steps_per_update": 4, "t
 SHARED["n_step"] = 1  # RLlib's buffers miscount longer returns.
 
 
-def build(env, variant, steps, epochs, seed):
+def build(env, variant, steps, epochs, seed, **changes):
     name, arguments, own = ENVS[env]
-    algorithm = variant.split(",")[0]
+    algorithm, own = variant.split(",")[0], own | changes
     settings = DqnSettings(algorithm=algorithm, epochs=epochs, epoch_steps=steps, **SHARED, **own)
     config = dqn_config(name, arguments, settings, seed)
     if variant == "stock, as it comes":
@@ -61,7 +61,9 @@ def speed(env, variant):
 
 def greedy_return(env, variant, steps, seed, episodes=200):
     """After so many steps. Neither network gets the action mask here."""
-    algorithm = build(env, variant, steps, 1, seed)
+    # Stock's ε moves on only between iterations, so in one it stays near 1. Ours must do the same.
+    alike = {"final_epsilon": 1} if variant == "fast" else {}
+    algorithm = build(env, variant, steps, 1, seed, **alike)
     algorithm.train()
     network = q_network(algorithm.get_module())
     algorithm.stop()
