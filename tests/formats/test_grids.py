@@ -119,3 +119,15 @@ def test_two_tables_share_a_grid_only_if_their_cells_line_up(tmp_path):
     for other in (scaled(1, 2), scaled(2, 0), scaled(0.5, 0)):
         with pytest.raises(InputError, match="same origin and spacing"):
             on_one_grid(scaled(1, 0), other, "b")
+
+
+@pytest.mark.parametrize("axes", ["x,y", "y,x"])
+@pytest.mark.parametrize("own", [(5, 15, 25), (0, 20, 40), (0, 5, 10, 15, 20, 25, 30, 35, 40)])
+def test_a_subject_on_a_grid_of_its_own_is_refused(tmp_path, axes, own):
+    usual = (0, 10, 20, 30) if own[0] else (0, 10, 20, 30, 40)
+    along = {"ann": usual, "bob": own, "cy": usual}
+    rows = [f"{name},{a},{b},0.5" for name in along for a in along[name] for b in (0, 10)]
+    path = tmp_path / "grids.csv"
+    path.write_text("\n".join([f"subject,{axes},confidence", *rows]))
+    with pytest.raises(InputError, match=rf"line \d+: uneven spacing.*'bob' has ({axes[0]}|5) "):
+        read_grids(path)

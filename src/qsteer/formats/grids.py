@@ -72,6 +72,8 @@ def read_grids(path: Path) -> Grids:
     (xs, column), (ys, row) = _axis(x, "x", columns), _axis(y, "y", columns)
     subject, names = _subjects(columns)
     shape = _checked_shape(str(path), len(names), xs, ys)
+    _check_own_spacing(xs, column, subject, "x", columns)
+    _check_own_spacing(ys, row, subject, "y", columns)
     cells = np.ravel_multi_index((subject, row, column), shape)
     medians = pd.Series(confidence).groupby(cells).median()
     grid = np.full(shape, np.nan, np.float32)
@@ -265,3 +267,21 @@ def _axis(values: FloatArray, name: str, columns: _Columns) -> tuple[FloatArray,
             f"{step:g} mm apart. Put all subjects on one even grid."
         )
     return points, index
+
+
+def _check_own_spacing(
+    points: FloatArray, index: IntArray, subject: IntArray, name: str, columns: _Columns
+) -> None:
+    """Grids that interleave look even together, but leave the probe no neighbour to move to."""
+    has = np.zeros((subject.max() + 1, len(points)), bool)
+    has[subject, index] = True
+    apart = (has.sum(axis=1) > 2) & ~(has[:, 1:] & has[:, :-1]).any(axis=1)
+    for one in np.flatnonzero(apart)[:1]:
+        first, second = np.flatnonzero(has[one])[:2]
+        row = int(np.argmax((subject == one) & (index == second)))
+        raise InputError(
+            f"{columns.place(row)}: uneven spacing. Subject {columns.subject[row]!r} has {name} = "
+            f"{points[first]:g}, {points[second]:g}, ..., and subject "
+            f"{columns.subject[np.argmax(index == first + 1)]!r} has {points[first + 1]:g} between "
+            "them. Give all subjects the same origin and spacing."
+        )
