@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from qsteer import InputError
 from qsteer.agents.dqn.network import QNetwork
+from qsteer.agents.probe import belief as belief_module
 from qsteer.agents.probe import route
 from qsteer.agents.probe.baselines import GaussianProcess
 from qsteer.agents.probe.belief import Belief
@@ -81,6 +82,33 @@ def test_a_reading_that_is_no_confidence_stops_the_search_at_once(navigators, re
         navigators["memory"].search(lambda x, y: readings.pop())
 
 
+@pytest.mark.parametrize(
+    ("reading", "message"),
+    [
+        (np.float32(1.0000001), "returned 1.0000001"),
+        (np.full((5, 2), 0.5), r"shape \(5, 2\)"),
+        (np.ma.masked, "returned masked"),
+    ],
+)
+def test_a_wrong_reading_is_shown_as_it_is(navigators, reading, message):
+    with pytest.raises(InputError, match=message):
+        navigators["gp"].search(lambda x, y: reading)
+
+
+@pytest.mark.parametrize(
+    "frames", [np.ma.array([0.25, 0.9, 0.9], mask=[0, 1, 1]), [[0.1], [0.25], [0.9]]]
+)
+def test_frames_may_be_masked_or_in_a_column(navigators, frames):
+    assert navigators["gp"].search(lambda x, y: frames, max_moves=0).confidence == 0.25
+
+
+def test_the_beliefs_cached_kernels_freeze_no_constant():
+    known = vars(belief_module)
+    kernels = [each.py_func for each in known.values() if hasattr(each, "py_func")]
+    names = {name for kernel in kernels for name in kernel.__code__.co_names}
+    assert kernels and not [name for name in names if np.isscalar(known.get(name))]
+
+
 def test_frames_count_by_their_median_and_a_start_may_be_given(navigators):
     found = navigators["memory"].search(lambda x, y: (0.0, 0.4, 1), max_moves=0, start=(11, -34))
     assert found == ((10, -35), 0.4, [(10, -35)], [0.4])
@@ -94,6 +122,8 @@ def test_frames_count_by_their_median_and_a_start_may_be_given(navigators):
         ({"start": (200, 0)}, "x from 0 to 100"),
         ({"start": "here"}, "not on the grid"),
         ({"start": (0, 0), "blocked": [(0, 0)]}, "is blocked"),
+        ({"blocked": (10, 20)}, "list of positions"),
+        ({"blocked": None}, "list of positions"),
     ],
 )
 def test_wrong_arguments_are_refused_before_the_probe_moves(navigators, options, message):

@@ -13,6 +13,7 @@ from qsteer.arrays import BoolArray, FloatArray, IntArray
 # Lookalikes, and maps drawn, times the square of the readings. This keeps a decision's cost level.
 _WORK_OF_READING, _WORK_OF_DRAWING = 1_600_000, 600_000
 _FEWEST, _MOST_DRAWN = 48, 512
+# Numba's cache watches only this file, so constants from other files go in as arguments.
 _compiled = njit(cache=True, fastmath=True, error_model="numpy")
 _PER_LEVEL = np.float32(1 / LEVELS)
 
@@ -76,7 +77,8 @@ class Belief:
         np.matmul((by_fine * weights).T, self._covariances[1, :count], out=regressed)
         maps += broad
         regressed += fine
-        _assemble(maps, regressed, grain, every.maps, self._kept[chosen], slack, enterable)
+        rows = self._kept[chosen]
+        _assemble(maps, regressed, grain, every.maps, _PER_LEVEL, rows, slack, enterable)
         maps[:, cells] = (denoised - noise**2 * weights).T
         return maps
 
@@ -165,6 +167,7 @@ def _assemble(
     fine: FloatArray,
     grain: FloatArray,
     lookalikes: IntArray,
+    per_level: np.float32,
     chosen: IntArray,
     slack: FloatArray,
     enterable: BoolArray,
@@ -176,5 +179,5 @@ def _assemble(
         for i in range(len(row)):
             height = np.float32(heights[i])
             change = scale * (height * row[i] + np.float32(roughness[i]) * row_fine[i])
-            value = min((height + change) * _PER_LEVEL + row_grain[i], np.float32(1))
+            value = min((height + change) * per_level + row_grain[i], np.float32(1))
             row[i] = value * np.float32(enterable[i])

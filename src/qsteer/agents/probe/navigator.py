@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
 
@@ -102,8 +102,11 @@ class Navigator:
             raise InputError(f"max_moves cannot be {max_moves!r:.40}. Give a whole number from 0.")
         if not callable(measure):
             raise InputError("measure must be a function of x and y that returns a confidence.")
+        cells = list(blocked) if isinstance(blocked, Iterable) else [blocked]
+        if any(isinstance(cell, Real | None) for cell in cells):
+            raise InputError("blocked must be a list of positions, as in [(10, 20), (10, 25)].")
         enterable = self.chest.open.copy()
-        enterable[[self._cell(position, "blocked") for position in blocked]] = False
+        enterable[[self._cell(position, "blocked") for position in cells]] = False
         if not enterable.any():
             raise InputError("Every cell is blocked. Leave at least one open.")
         chest = replace(self.chest, open=enterable)

@@ -85,7 +85,7 @@ def _confidence(reading: Any, position: Position) -> float:
     """The median of a reading's frames, once each is known to be a confidence."""
     call = f"measure({position[0]:g}, {position[1]:g})"
     try:
-        frames = np.asarray(reading)
+        frames = reading.compressed() if np.ma.isMaskedArray(reading) else np.asarray(reading)
     except (TypeError, ValueError):
         frames = np.empty(0)
     if frames.dtype.kind not in "fiu" or not frames.size:
@@ -93,8 +93,13 @@ def _confidence(reading: Any, position: Position) -> float:
             f"{call} returned {' '.join(repr(reading).split())[:60]}. Return a confidence from 0 "
             "to 1, or a list with one for each frame, and 0 where nothing is detected."
         )
+    if frames.squeeze().ndim > 1:
+        raise InputError(
+            f"{call} returned an array of shape {frames.shape}. Return one confidence for each "
+            "frame, such as that of its best box."
+        )
     for wrong in frames[~((frames >= 0) & (frames <= 1))][:1]:
         raise InputError(
-            f"{call} returned {wrong:g}. A confidence is from 0 to 1, and 0 if nothing is detected."
+            f"{call} returned {wrong!s}. A confidence is from 0 to 1, and 0 if nothing is detected."
         )
     return float(np.median(frames) if frames.size > 1 else frames.item())
