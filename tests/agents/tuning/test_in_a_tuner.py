@@ -6,6 +6,7 @@ import runpy
 import subprocess
 import sys
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -59,13 +60,16 @@ def test_parallel_trials_without_checkpoints_survive_faults_and_never_restart(fi
             result = toy.train(config, epoch)
             if config["rate"] == 0.9:
                 raise MemoryError
-            tune.report({"loss": math.nan} if config["rate"] > 0.1 else result)
+            tune.report(({"loss": math.nan} if config["rate"] > 0.1 else result) | {"epoch": epoch})
 
     points = [{"rate": 0.9}, {"rate": 0.5}, {"rate": 0.01}]
     config = tune_config("steer", **USUAL, points_to_evaluate=points)
     results, epochs = fit(train, config, scale=tune.choice([abs, round]))
     assert results.num_errors == 1
-    assert len(set(epochs)) == len(epochs) <= 48
+    assert len(epochs) <= 48
+    # Trials that differ only in `scale` log the same lines, so each is asked for its own count.
+    for metrics in (result.metrics for result in results if not result.error):
+        assert metrics["epoch"] == metrics["training_iteration"]
     assert results.get_best_result().metrics["training_iteration"] == toy.EPOCHS
 
 
@@ -139,7 +143,7 @@ def test_the_example_explains_most_of_its_data(capsys):
 
 
 KILLED = """
-import os, sys, ray, toy_tuning as toy
+import os, shutil, sys, ray, toy_tuning as toy
 from ray import tune
 from qsteer.tune_configs.searches import tune_config
 
@@ -147,6 +151,9 @@ class Kill(tune.Callback):
     def on_trial_result(self, iteration, trials, trial, **_):
         if os.environ.get("DIE") and len(trials) == 9:
             assert ray.util.get_node_ip_address() == "127.0.0.1"
+            # Tune copies its snapshot in the background, which lags on a busy machine.
+            trial.storage.syncer.wait()
+            shutil.copytree(trial.storage.experiment_driver_staging_path, "run", dirs_exist_ok=True)
             print(os.environ["RAY_USAGE_STATS_ENABLED"], flush=True)
             sys.stdin.read()
 
@@ -170,9 +177,8 @@ def test_a_killed_search_is_restored_and_a_bare_tuner_starts_the_private_ray(tmp
     ) as driver:
         usage_reports = driver.stdout.readline()
         family = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children(recursive=True)]
-        psutil.wait_procs(family[:1], timeout=1)  # Tune copies its snapshot in the background.
         for process in family:
-            if process.is_running():
+            with suppress(psutil.NoSuchProcess):
                 process.kill()
     assert usage_reports.strip() == b"0"
 
