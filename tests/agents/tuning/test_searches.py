@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from ray import tune
+from ray.tune.impl.placeholder import create_resolvers_map, inject_placeholders
 
 import toy_tuning as toy
 from qsteer import InputError
@@ -86,6 +87,35 @@ def test_only_candidates_are_tried_and_each_once(method):
     assert sorted(config["x"] for config, *_ in history) == [0.11, 0.5, 0.52, 0.9]
 
 
+def test_candidates_may_hold_lists_and_repeats():
+    layers = [[64], [64, 64]]
+    search = toy.search(max_epochs=1, candidates=[{"layers": each} for each in 2 * layers])
+    history = toy.steps(search, lambda config: [1.0], {"layers": tune.choice([[8], *layers])})
+    assert sorted(config["layers"] for config, *_ in history) == layers
+
+
+@pytest.mark.parametrize("method", ["steer", "roa", "tpe"])
+def test_a_given_point_between_two_steps_is_tried_as_given(method):
+    point = {"rate": 0.1, "net": {"width": 100.0, "kind": "a"}, "dropout": 0.33}
+    first = toy.steps(toy.search(method, points_to_evaluate=[point]))[0][0]
+    assert first == point
+    assert type(first["net"]["width"]) is int
+
+
+def test_a_given_point_may_repeat_a_constant_that_tune_hides():
+    constants = {"weights": np.ones(3), "name": "run"}
+    search = toy.search(points_to_evaluate=[constants | {"x": 0.25}])
+    space = inject_placeholders(constants | {"x": tune.uniform(0, 1)}, create_resolvers_map())
+    search.set_search_properties(None, None, space)
+    assert search.suggest("0") == {"x": 0.25}
+
+
+def test_a_grid_of_dicts_is_refused_since_tune_would_garble_it():
+    space = {"net": tune.grid_search([{"depth": 1}, {"depth": 2}])}
+    with pytest.raises(InputError, match="net uses grid_search between dicts"):
+        toy.search("grid").set_search_properties(None, None, space)
+
+
 def test_a_search_whose_trials_all_crash_ends():
     search = toy.search(budget_epochs=10**6)
     search.set_search_properties(None, None, toy.space())
@@ -144,7 +174,13 @@ def test_an_unsupported_space_is_named(space, message):
 
 
 @pytest.mark.parametrize(
-    ("point", "message"), [({"rat": 0.1}, "sets rat,"), ({"rate": 2}, "rate=2, and .* 1e-05 to 1")]
+    ("point", "message"),
+    [
+        ({"rat": 0.1}, "sets rat,"),
+        ({"constant": 8}, "sets constant,"),
+        ({"rate": 2}, "rate=2, and .* 1e-05 to 1"),
+        ({"net": {"width": 20.5}}, "net/width=20.5. Give a whole number"),
+    ],
 )
 def test_a_point_outside_the_space_is_named(point, message):
     with pytest.raises(InputError, match=message):
@@ -161,6 +197,7 @@ def test_a_point_outside_the_space_is_named(point, message):
         ({"budget_epochs": 4}, "budget_epochs=4 cannot fully train"),
         ({"history": ["absent"]}, "absent does not exist"),
         ({"histroy": []}, "Did you mean 'history'"),
+        ({"method": "tpe-asha", "reduction_factor": 1}, "reduction_factor cannot be 1"),
         ({"method": "roa", "discount": 2}, "discount cannot be 2"),
     ],
 )

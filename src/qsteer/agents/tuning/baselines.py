@@ -7,9 +7,10 @@ import numpy as np
 from ray.tune.schedulers import ASHAScheduler, TrialScheduler
 
 from qsteer.agents.tuning.budgeted import BudgetedSearch
-from qsteer.agents.tuning.dimensions import Choice, levels
+from qsteer.agents.tuning.dimensions import Choice, is_number, levels
 from qsteer.agents.tuning.ledger import Entry
 from qsteer.arrays import FloatArray
+from qsteer.errors import InputError
 
 # ASHA would keep a trial whose result is NaN, and cannot take percentiles of infinities.
 _WORST = 1e300
@@ -20,6 +21,10 @@ class Baseline(BudgetedSearch):
 
     def __init__(self, *arguments: Any, reduction_factor: int = 0, **options: Any) -> None:
         super().__init__(*arguments, **options)
+        if reduction_factor != 0 and not (is_number(reduction_factor) and reduction_factor > 1):
+            raise InputError(
+                f"reduction_factor cannot be {reduction_factor!r:.40}. Give a number above 1."
+            )
         self._reduction_factor = reduction_factor
 
     def _begin(self) -> None:

@@ -14,6 +14,7 @@ from ray.tune.schedulers import TrialScheduler
 from ray.tune.search import Searcher
 
 from qsteer.agents.tuning.candidates import Candidates
+from qsteer.agents.tuning.dimensions import Choice
 from qsteer.agents.tuning.history import Past, best_points, placed
 from qsteer.agents.tuning.ledger import Entry, State
 from qsteer.agents.tuning.space import Space
@@ -144,7 +145,10 @@ class BudgetedSearch(Searcher):
         if self._candidates is None or isinstance(self._candidates, Candidates):
             return self._candidates
         configs = map(self.space.flat, _configs(self._candidates, "candidates"))
-        return Candidates(self.space, pd.DataFrame(list(configs), dtype=object))
+        distinct = {
+            repr([each.get(name) for name in self.space.dimensions]): each for each in configs
+        }
+        return Candidates(self.space, pd.DataFrame(list(distinct.values()), dtype=object))
 
     def set_max_concurrency(self, max_concurrent: int) -> bool:
         """Keeps the limit here: Tune's own would count paused trials, and never start another."""
@@ -176,7 +180,7 @@ class BudgetedSearch(Searcher):
         exact = {
             name: value
             for name, value in given.items()
-            if self.pool or math.isinf(dimensions[name].count)
+            if self.pool or not isinstance(dimensions[name], Choice)
         }
         return self.space.nested(self.space.values(point) | exact)
 
@@ -296,7 +300,9 @@ class BudgetedSearch(Searcher):
 def _configs(configs: Any, name: str) -> list[Config]:
     listed = [configs] if isinstance(configs, Mapping) else [] if configs is None else configs
     if not isinstance(listed, Sequence) or not all(isinstance(each, Mapping) for each in listed):
-        raise InputError(f"{name} cannot be {configs!r:.60}. Give a list of dicts.")
+        raise InputError(
+            f"{name} cannot be {' '.join(repr(configs).split()):.60}. Give a list of dicts."
+        )
     return list(listed)
 
 

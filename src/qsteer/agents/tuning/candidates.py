@@ -18,7 +18,10 @@ class Candidates:
         for name, each in space.dimensions.items():
             if name not in frame:
                 raise InputError(f"{source} must give a value for {name}.")
-            codes, values = pd.factorize(frame[name], use_na_sentinel=False)
+            column = frame[name]
+            keys = column.map(repr) if column.dtype == object else column  # A list has no hash.
+            codes = pd.factorize(keys, use_na_sentinel=False)[0]
+            values = column.iloc[np.unique(codes, return_index=True)[1]]
             positions = np.array([each.position(value) for value in values.tolist()])
             if (outside := np.flatnonzero(np.isnan(positions))).size:
                 raise InputError(

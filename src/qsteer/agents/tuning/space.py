@@ -38,7 +38,7 @@ class Space:
             if _is_grid(leaf) or _is_function(leaf):
                 if not blind:
                     raise _unsupported(name, "grid_search" if _is_grid(leaf) else "sample_from")
-                leaf = sample.choice(list(leaf["grid_search"])) if _is_grid(leaf) else None
+                leaf = _as_choice(name, leaf) if _is_grid(leaf) else None
             if isinstance(leaf, sample.Domain):
                 self._paths[name], self.domains[name] = path, leaf
                 self.dimensions[name] = _dimension(name, leaf)
@@ -90,7 +90,7 @@ class Space:
         """The values of a configuration that the user wrote, which may leave some out."""
         values = self.flat(config)
         for name, value in values.items():
-            if name in self.constants and self.constants[name] == value:
+            if name in self.constants and _may_be(self.constants[name], value):
                 continue
             if name not in self.dimensions:
                 raise InputError(
@@ -107,6 +107,10 @@ class Space:
                     f"{source} has {name}={value!r:.40}, and the param_space allows "
                     f"{self.dimensions[name]}. Change one of them."
                 )
+            if getattr(self.dimensions[name], "whole", False):
+                if value != round(value):
+                    raise InputError(f"{source} has {name}={value}. Give a whole number.")
+                values[name] = round(value)
         return {name: values[name] for name in self.dimensions if name in values}
 
     def is_opaque(self, name: str) -> bool:
@@ -155,6 +159,11 @@ def _stands_for(leaf: Any, *tokens: str) -> bool:
     return isinstance(leaf, tuple) and len(leaf) == 2 and str(leaf[0]) in tokens
 
 
+def _may_be(constant: Any, value: Any) -> bool:
+    """A constant that is an object, such as an array, is hidden and cannot be compared."""
+    return _stands_for(constant, _OBJECT) or np.array_equal(constant, value)
+
+
 def _leaves(tree: Any, path: Path = (), whole: Any = ()) -> Iterator[tuple[Path, Any]]:
     if _name(path) in whole or _is_grid(tree) or _stands_for(tree, _FUNCTION, _OBJECT):
         yield path, tree
@@ -170,6 +179,14 @@ def _unsupported(name: str, kind: str) -> InputError:
         f"In the param_space, {name} uses {kind}, which this search does not support. "
         f"Use tune.{_SUPPORTED}, and work out dependent values in the trainable."
     )
+
+
+def _as_choice(name: str, grid: Mapping[str, Any]) -> sample.Domain:
+    values = list(grid["grid_search"])
+    # A grid is itself a dict, and Tune would merge the chosen one into it.
+    if any(isinstance(value, dict) for value in values):
+        raise _unsupported(name, "grid_search between dicts")
+    return sample.choice(values)
 
 
 def _dimension(name: str, domain: sample.Domain) -> Dimension:
