@@ -29,6 +29,7 @@ VARIANTS = ("fast", "stock, at its fastest", "stock, as it comes")
 # 2 × 100 units, batches of 64, a gradient step for every four steps.
 SHARED = {"layers": 2, "width": 100, "batch_size": 64, "steps_per_update": 4, "target_every": 250}
 SHARED["n_step"] = 1  # RLlib's buffers miscount longer returns.
+ITERATION = 512
 
 
 def build(env, variant, steps, epochs, seed, **changes):
@@ -61,10 +62,10 @@ def speed(env, variant):
 
 def greedy_return(env, variant, steps, seed, episodes=200):
     """After so many steps. Neither network gets the action mask here."""
-    # Stock's ε moves on only between iterations, so in one it stays near 1. Ours must do the same.
-    alike = {"final_epsilon": 1} if variant == "fast" else {}
-    algorithm = build(env, variant, steps, 1, seed, **alike)
-    algorithm.train()
+    # Stock's ε moves on only between iterations, so both take many short ones.
+    algorithm = build(env, variant, ITERATION, steps // ITERATION, seed)
+    for _ in range(steps // ITERATION):
+        algorithm.train()
     network = q_network(algorithm.get_module())
     algorithm.stop()
     many = gymnasium.make_vec(ENVS[env][0], episodes, **ENVS[env][1])
@@ -79,7 +80,7 @@ def greedy_return(env, variant, steps, seed, episodes=200):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=0, help="also compare returns, over so many")
-    parser.add_argument("--steps", type=int, default=10_000, help="of training, for the returns")
+    parser.add_argument("--steps", type=int, default=10_240, help="of training, for the returns")
     options = parser.parse_args()
     torch.set_num_threads(1)
     logging.disable(logging.WARNING)

@@ -11,11 +11,12 @@ from timing import best_time, cpu_timed, plain_numpy
 
 
 def main():
-    settings = WalkSettings(lookahead="all")
     print(f"{'model':<16}{'ms/curve':>9}{'× NumPy':>9}{'one at a time':>15}{'same moves':>12}")
     for name in PAPER_BOARDS:
         board, rng = BoardSettings(model=name).board(), np.random.default_rng(0)
-        count = {3: 20, 5: 4, 6: 1}[board.k]  # NumPy needs up to a minute for one curve.
+        # NumPy needs seconds for one step on the larger boards.
+        count, steps = {3: (20, 200), 5: (4, 12), 6: (2, 2)}[board.k]
+        settings = WalkSettings(lookahead="all", max_steps=steps)
         y = noisy(draw_truths(board, rng, count)[1], 0.01, rng)
         start = least_squares(board.model, Batch.sharing(board.x, y, board.low, board.high))[0]
         together = best_time(walk, board, y, start, settings)
@@ -30,6 +31,7 @@ def main():
                 start[i],
                 board.low,
                 board.high,
+                steps,
             )
             theirs += seconds
             same += moves == ours.moves[i, : ours.steps[i]].tolist()

@@ -142,6 +142,18 @@ def test_the_example_explains_most_of_its_data(capsys):
     assert "after 20 epochs" in capsys.readouterr().out
 
 
+def test_a_pause_that_was_under_way_at_a_kill_does_not_stall_the_search(fit):
+    class AsRestored(SteerScheduler):
+        def on_trial_add(self, controller, trial):
+            controller._tune_controller._cached_trial_decisions[trial.trial_id] = "PAUSE"
+            super().on_trial_add(controller, trial)
+
+    search = SteerSearch(max_epochs=toy.EPOCHS, budget_epochs=toy.EPOCHS)
+    config = tune.TuneConfig("min", "loss", search, AsRestored(), -1, time_budget_s=120)
+    results, _ = fit(toy.resumable, config)
+    assert results.get_best_result().metrics["training_iteration"] == toy.EPOCHS
+
+
 KILLED = """
 import os, shutil, sys, ray, toy_tuning as toy
 from ray import tune
@@ -188,6 +200,8 @@ def test_a_killed_search_is_restored_and_a_bare_tuner_starts_the_private_ray(tmp
         (toy.final_loss(config), epoch) for config, epoch, _ in toy.steps(toy.search(**USUAL))
     ]
     epochs = Counter(toy.logged(tmp_path / "run.log"))
-    assert set(epochs) == set(replayed)
-    assert epochs.total() <= len(replayed) + 6
+    # A trial that the snapshot caught without its checkpoint may change the later decisions.
+    assert set(replayed[:9]) <= set(epochs)
+    assert epochs.total() - len(epochs) <= 6
+    assert abs(epochs.total() - USUAL["budget_epochs"]) <= toy.EPOCHS
     assert results.get_best_result().metrics["training_iteration"] == toy.EPOCHS

@@ -94,6 +94,10 @@ class SteerScheduler(FIFOScheduler):
         for trial in list(self._busy.values()):
             if trial.status not in (Trial.PENDING, Trial.RUNNING):
                 del self._busy[trial.trial_id]
+            # After a restore, Tune carries out any pause that was under way at the kill.
+            runs = trial.trial_id in self._search.running
+            if runs and trial.status == Trial.PAUSED and trial not in self._resuming:
+                self._resuming.append(trial)
             if trial.is_finished():  # Tune ends some trials without telling the searcher.
                 self._search.on_trial_complete(trial.trial_id, error=trial.status == Trial.ERROR)
         return len(self._busy) + len(self._resuming) < self._capacity
