@@ -4,6 +4,7 @@ import pytest
 
 import qsteer
 from qsteer import InputError
+from qsteer.formats.osipi import read_phantom
 
 SMALL = {"seeds": 1, "draws": 40, "snr": [30]}
 
@@ -33,3 +34,14 @@ def test_an_incomplete_folder_or_an_unpublished_ratio_is_refused(reference_data,
     with pytest.raises(InputError, match=r"generic\.json"):
         qsteer.run("ivim-phantom", tmp_path / "run", data=tmp_path)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_misspelt_tissue_is_refused_and_a_stray_space_is_not(reference_data, tmp_path):
+    source, path = reference_data / "fitting/osipi-ivim", tmp_path / "reference_output.csv"
+    shutil.copy(source / "generic.json", tmp_path)
+    text = (source / path.name).read_text()
+    path.write_text(text.replace('"Liver"', '"Liver "', 1).replace("Algorithm", "ALGORITHM"))
+    assert len(read_phantom(tmp_path).tissues) == 27
+    path.write_text(text.replace('"Liver"', '"liver"', 1))
+    with pytest.raises(InputError, match=r"lacks rows .* in 'Liver'"):
+        read_phantom(tmp_path)

@@ -23,15 +23,24 @@ class Phantom(NamedTuple):
 def read_phantom(folder: Path) -> Phantom:
     """From a folder that holds reference_output.csv and generic.json."""
     table = read_table(folder / "reference_output.csv")
+    titles = [name.casefold() for name in table.names]
     numbers = ["SNR", *(name + end for name in PARAMETERS for end in ("", "_mu", "_std"))]
     for name in ("Algorithm", "Region", *numbers):
-        if name not in table.names:
+        if name.casefold() not in titles:
             raise InputError(f"{table.path} has no column {name}. Give OSIPI's own file.")
-    columns = {name: table.values[:, table.names.index(name)] for name in numbers}
+    columns = {name: table.values[:, titles.index(name.casefold())] for name in numbers}
     for name, values in columns.items():
         for row in np.flatnonzero(~np.isfinite(values)):
-            raise table.error(int(row), table.names.index(name), "a number is needed.")
-    method, tissue = (table.cells[:, table.names.index(name)] for name in ("Algorithm", "Region"))
+            raise table.error(int(row), titles.index(name.casefold()), "a number is needed.")
+    method, tissue = (
+        table.cells[:, titles.index(name.casefold())] for name in ("Algorithm", "Region")
+    )
+    method, tissue = (np.strings.strip(names.astype(str)) for names in (method, tissue))
+    counts = pd.crosstab(method, tissue).stack()
+    for algorithm, region in counts.index[counts != counts.max()]:
+        raise InputError(
+            f"{table.path} lacks rows for {algorithm!r} in {region!r}. Check the names."
+        )
     case = {"method": method, "tissue": tissue, "snr": columns["SNR"]}
     published = pd.concat(
         pd.DataFrame(case | {"parameter": name, "truth": columns[name]}).assign(
