@@ -130,6 +130,14 @@ def immediate_reward(global_reward: float, visible: float, global_weight: float)
     return global_weight * global_reward + (1.0 - global_weight) * visible
 
 
+@inlined
+def reward_at(error: float, distance: float, global_weight: float) -> float:
+    """Of a guess with this error and this RMS distance from the truth, in widths of the bounds."""
+    visible = data_reward(error)
+    global_reward = PARAMETER_WEIGHT * (1.0 - distance) + DATA_WEIGHT * visible
+    return immediate_reward(global_reward, visible, global_weight)
+
+
 @inner
 def _squared_distances(offsets: FloatArray, distances: FloatArray) -> None:
     """The squared distance from the truth after each move, from each parameter's offsets (k, 3)."""
@@ -156,6 +164,4 @@ def _errors_to_rewards(
                 distances[move] += math.sqrt(squared[move])
         row, per_peak = errors[index], 1.0 / peaks[index]
         for move in range(len(row)):
-            visible, hidden = data_reward(row[move] * per_peak), 1.0 - distances[move] * per_draw
-            global_reward = PARAMETER_WEIGHT * hidden + DATA_WEIGHT * visible
-            row[move] = immediate_reward(global_reward, visible, global_weight)
+            row[move] = reward_at(row[move] * per_peak, distances[move] * per_draw, global_weight)

@@ -6,15 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from qsteer.arrays import BoolArray, FloatArray, IntArray
-from qsteer.envs.board import (
-    DATA_WEIGHT,
-    GLOBAL_WEIGHT,
-    PARAMETER_WEIGHT,
-    Board,
-    data_reward,
-    immediate_reward,
-    moves,
-)
+from qsteer.envs.board import GLOBAL_WEIGHT, Board, moves, reward_at
 from qsteer.envs.board_samples import draw_truths, noisy
 from qsteer.envs.board_settings import BoardSettings
 from qsteer.envs.episodes import ManyEpisodes, OneEpisode
@@ -49,9 +41,7 @@ def seen(
 def _immediate_rewards(errors: FloatArray, distances: FloatArray) -> FloatArray:
     rewards = np.empty(len(errors))
     for i in range(len(errors)):
-        visible = data_reward(errors[i])
-        global_reward = PARAMETER_WEIGHT * (1 - distances[i]) + DATA_WEIGHT * visible
-        rewards[i] = immediate_reward(global_reward, visible, GLOBAL_WEIGHT)
+        rewards[i] = reward_at(errors[i], distances[i], GLOBAL_WEIGHT)
     return rewards
 
 
