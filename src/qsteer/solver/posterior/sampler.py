@@ -111,7 +111,7 @@ def sample_all(
                 by_lane(draws.logarithm)[missing // WIDTH, missing % WIDTH] = -np.inf
             blocks = end
             effective, heaviest = _weigh(draws, blocks)
-        summaries.effective[index], summaries.draws[index] = effective, blocks * WIDTH
+        summaries.effective[index] = effective
         summarise(draws.theta[:blocks], draws.weight[:blocks], summaries, index)
 
 

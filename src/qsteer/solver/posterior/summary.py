@@ -21,13 +21,12 @@ class Summaries(NamedTuple):
     interval: FloatArray  # (n, 2, k), with `tail` of the posterior on each side
     resampled: FloatArray  # (n, r, k): draws of equal weight
     effective: FloatArray  # how many independent draws the weighted ones are worth
-    draws: FloatArray  # how many were made
     beyond: FloatArray  # by how much χ² would fall if the best fit could leave its bounds
     tail: float
 
     @staticmethod
     def empty(n: int, k: int, resampled: int, level: float) -> "Summaries":
-        shapes = (n, k), (n, k), (n, 2, k), (n, resampled, k), n, n, n
+        shapes = (n, k), (n, k), (n, 2, k), (n, resampled, k), n, n
         return Summaries._make([*(np.full(shape, np.nan) for shape in shapes), (1 - level) / 2])
 
 
