@@ -6,9 +6,9 @@ import torch
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 import qsteer
+from qsteer.agents.cnn import build
 from qsteer.agents.tuning.space import Space
 from qsteer.experiments.roa_cnn import shapes
-from qsteer.experiments.roa_cnn.network import build
 from qsteer.experiments.roa_cnn.settings import CnnSettings
 from qsteer.experiments.roa_cnn.training import Training
 from qsteer.experiments.roa_cnn.trials import Images

@@ -33,28 +33,34 @@ def fitted(shape: Sequence[int], side: int) -> tuple[int, int]:
 
 def from_files(source: Path, files: Sequence[Path | bytes], side: int) -> Pixels:
     """Decodes image files to the shape of the first. All-grey sets keep one channel."""
-    shape = fitted(_decoded(source, 0, files[0]).size[::-1], side)
+
+    def image(index: int) -> Image.Image:
+        file = files[index]
+        return decoded(file, file if isinstance(file, Path) else f"{source}, row {index + 1},")
+
+    shape = fitted(image(0).size[::-1], side)
     check_size(source, len(files) * math.prod(shape) * 3)
     pixels = np.empty((len(files), *shape, 3), np.uint8)
-    for index, file in enumerate(files):
-        pixels[index] = _shrunk(_decoded(source, index, file), shape)
+    for index in range(len(files)):
+        pixels[index] = shrunk(image(index), shape)
     return pixels[..., :1] if (pixels[..., 1:] == pixels[..., :1]).all() else pixels
 
 
-def _decoded(source: Path, index: int, file: Any) -> Image.Image:
+def decoded(file: Any, place: object) -> Image.Image:
+    """The RGB picture in a file, or in a file's bytes. `place` names it in an error."""
     try:
         with Image.open(file if isinstance(file, Path) else io.BytesIO(file)) as opened:
-            image = ImageOps.exif_transpose(opened)
-        if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8.
-            image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
-        if image.has_transparency_data:  # What lies under clear pixels is arbitrary.
-            image = Image.alpha_composite(
-                Image.new("RGBA", image.size, "white"), image.convert("RGBA")
-            )
-        return image.convert("RGB")
+            return as_rgb(ImageOps.exif_transpose(opened))
     except (OSError, ValueError, TypeError, SyntaxError, Image.DecompressionBombError):
-        place = file if isinstance(file, Path) else f"{source}, row {index + 1},"
         raise InputError(f"{place} is not a readable image. Remove or replace it.") from None
+
+
+def as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8.
+        image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:  # What lies under clear pixels is arbitrary.
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
 
 
 def from_arrays(source: Path, arrays: list[np.ndarray], side: int) -> list[Pixels]:
@@ -92,9 +98,9 @@ def resized(pixels: Pixels, shape: Sequence[int]) -> Pixels:
     if pixels.shape[1:3] == tuple(shape):
         return pixels
     planes = pixels.transpose(0, 3, 1, 2).reshape(-1, *pixels.shape[1:3])
-    small = np.stack([_shrunk(Image.fromarray(each), shape) for each in planes])
+    small = np.stack([shrunk(Image.fromarray(each), shape) for each in planes])
     return small.reshape(len(pixels), -1, *shape).transpose(0, 2, 3, 1)
 
 
-def _shrunk(image: Image.Image, shape: Sequence[int]) -> Pixels:
+def shrunk(image: Image.Image, shape: Sequence[int]) -> Pixels:
     return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR))

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from qsteer.experiments.roa_cnn.network import build
+from qsteer.agents.cnn import build
 from qsteer.formats.array_file import read_arrays
 from qsteer.formats.image_set import ImageSet
 from qsteer.formats.network_file import read_history, write_network
