@@ -15,6 +15,11 @@ _KERNEL_TYPES: dict[str, Any] = {
 _POOLED_SIDE, _MOST_WIDENING = 4, 4
 
 
+def as_input(pixels: torch.Tensor) -> torch.Tensor:
+    """What the network takes, of bytes (n, height, width, channels)."""
+    return pixels.permute(0, 3, 1, 2) / 64.0 - 2
+
+
 def build(config: Mapping[str, Any], shape: Sequence[int], classes: int) -> nn.Module:
     """For images of `shape` (height, width, channels).
 

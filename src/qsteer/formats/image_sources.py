@@ -5,7 +5,7 @@ import math
 import re
 import zipfile
 import zlib
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -142,10 +142,14 @@ def _idx(path: Path) -> np.ndarray:
         raise InputError(f"{path} is not a whole IDX file. Download or write it again.") from None
 
 
+def is_image(path: PurePath) -> bool:
+    return path.suffix.lower() in _SUFFIXES
+
+
 def image_files(folder: Path) -> list[Path]:
     found = []
     for path in visible(folder):
-        found += image_files(path) if path.is_dir() else [path] * (path.suffix.lower() in _SUFFIXES)
+        found += image_files(path) if path.is_dir() else [path] * is_image(path)
     return found
 
 

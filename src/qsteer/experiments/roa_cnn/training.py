@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from qsteer.agents.cnn import build
+from qsteer.agents.cnn import as_input, build
 from qsteer.formats.array_file import read_arrays
 from qsteer.formats.image_set import ImageSet
 from qsteer.formats.network_file import read_history, write_network
@@ -88,7 +88,7 @@ class Training:
         return {"accuracy": totals[0].item() / len(y), "loss": totals[1].item() / len(y)}
 
     def _forward(self, pixels: np.ndarray, labels: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-        inputs = torch.from_numpy(pixels).to(self._device).permute(0, 3, 1, 2) / 64.0 - 2
+        inputs = as_input(torch.from_numpy(pixels).to(self._device))
         # Without the processor's own bfloat16 instructions, it would be slower than float32.
         with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
             return self.network(inputs).float(), torch.from_numpy(labels).to(self._device)
