@@ -57,6 +57,7 @@ def command(monkeypatch, capsys, tmp_path):
 @pytest.fixture
 def without_ray(monkeypatch):
     """Experiments run their tasks in this process, which is quicker than starting Ray."""
-    from qsteer.platform.workers import ActorPool, Workers
+    from qsteer.platform.actor_pool import ActorPool
+    from qsteer.platform.workers import Workers
 
     monkeypatch.setattr(ActorPool, "_work_off", Workers._work_off)

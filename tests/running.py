@@ -1,6 +1,7 @@
 """Runs qsteer in other processes, and says what a test needs to do so."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -32,3 +33,12 @@ def run_process(command, cwd=None, **environment):
 
 def run_python(source, **options):
     return run_process([sys.executable, "-c", source], **options)
+
+
+def in_own_mounts(folder, size="64m"):
+    """A command's prefix, under which `folder` is an empty disk that no other process sees."""
+    mount = f'mount -t tmpfs -o size={size} disk "$0" && exec "$@"'
+    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, str(folder)]
+    works = shutil.which("unshare") and subprocess.run([*prefix, "true"]).returncode == 0
+    require(works, "needs unshare, and leave to mount")
+    return prefix

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from qsteer.errors import InputError
+from qsteer.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from qsteer.agents.probe.navigator import Navigator as Navigator
@@ -32,7 +32,7 @@ _HOMES = {
     "run": "qsteer.experiments.launch",
     "tune_config": "qsteer.tune_configs.searches",
 }
-__all__ = ["InputError"]
+__all__ = ["InputError", "RunError"]
 __all__ += _HOMES
 
 

@@ -1,4 +1,4 @@
-"""The error that wrong input raises."""
+"""The errors that qsteer raises."""
 
 from collections.abc import Collection
 from difflib import get_close_matches
@@ -8,6 +8,16 @@ _MOST_LISTED = 12
 
 class InputError(ValueError):
     """The user's input was wrong. The message is one line, and names the cause and the cure."""
+
+
+class RunError(RuntimeError):
+    """Part of a run failed. The rest is kept, and the same command tries that part again."""
+
+
+def one_line(error: BaseException) -> str:
+    """The kind of error and its message's first line. Ray wraps a task's error around a `cause`."""
+    error = getattr(error, "cause", None) or error
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
 
 
 def unknown(kind: str, name: str, known: Collection[str]) -> InputError:

@@ -22,9 +22,10 @@ from qsteer.experiments.probe.settings import ProbeSettings
 from qsteer.experiments.probe.subjects import kept_subjects, training_and_test
 from qsteer.formats.array_file import read_arrays
 from qsteer.formats.network_file import read_header
+from qsteer.platform.actor_pool import ActorPool
 from qsteer.platform.cluster import ray_session
 from qsteer.platform.run_folder import RunFolder
-from qsteer.platform.workers import ActorPool, Workers
+from qsteer.platform.workers import Workers
 from running import run_python
 
 SMALL = {

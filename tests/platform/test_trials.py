@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from ray import tune
 
-from qsteer import InputError
+from qsteer import InputError, RunError
+from qsteer.platform.actor_pool import ActorPool
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.trials import run_trials
-from qsteer.platform.workers import ActorPool
 from qsteer.tune_configs.searches import tune_config
 
 
@@ -60,3 +60,61 @@ def test_a_trials_error_arrives_as_itself_and_the_trial_is_tried_again(pool, tmp
         run_trials(*arguments, reports=1)
     (tmp_path / "mended").touch()
     assert run_trials(*arguments, reports=1)[0].metrics["loss"] == 1
+
+
+class Counter(tune.Trainable):
+    """Counts to six, and logs each step. Its name says what befalls it."""
+
+    def setup(self, config):
+        self.count = 0
+
+    def reset_config(self, config):
+        self.count = 0
+        return True
+
+    def step(self):
+        self.count += 1
+        log = Path(self.config["log"], f"{self.config['name']}.txt")
+        with log.open("a") as file:
+            file.write(str(self.count))
+        if self.config["name"] == "broken":
+            raise ZeroDivisionError("always")
+        if log.read_text() == "1234" and self.config["name"] != "sound":
+            for saved in log.parent.glob("tune/*/*=torn*/checkpoint_*/count"):
+                saved.write_text("")
+            os._exit(1)
+        return {"count": self.count, "done": self.count == 6}
+
+    def save_checkpoint(self, folder):
+        Path(folder, "count").write_text(str(self.count))
+
+    def load_checkpoint(self, folder):
+        self.count = int(Path(folder, "count").read_text())
+
+
+def count(names, pool, folder):
+    space = {"name": tune.grid_search(names), "log": str(folder)}
+    every_step = tune.CheckpointConfig(checkpoint_frequency=1)
+    arguments = "count", Counter, space, tune.TuneConfig(), RunFolder(folder), pool
+    return run_trials(*arguments, reports=6, checkpoint_config=every_step)
+
+
+def test_a_killed_trial_goes_on_from_its_checkpoint_or_starts_over_if_that_is_torn(pool, tmp_path):
+    assert [each.metrics["count"] for each in count(["killed", "torn"], pool, tmp_path)] == [6, 6]
+    assert (tmp_path / "killed.txt").read_text() == "1234456"
+    assert (tmp_path / "torn.txt").read_text() == "1234123456"
+
+
+def test_a_trial_that_always_crashes_is_reported_and_the_others_are_kept(pool, tmp_path):
+    for _ in range(2):
+        with pytest.raises(RunError, match=r"1 of 2 trials failed.* ZeroDivisionError: always"):
+            count(["broken", "sound"], pool, tmp_path)
+    assert (tmp_path / "sound.txt").read_text() == "123456"
+
+
+@pytest.mark.parametrize("torn", ["tuner.pkl", "experiment_state-*.json"])
+def test_a_search_whose_snapshot_is_torn_starts_over(pool, tmp_path, torn):
+    count(["sound"], pool, tmp_path)
+    (file,) = tmp_path.glob(f"tune/count/{torn}")
+    file.write_bytes(file.read_bytes()[:-9])
+    assert count(["sound"], pool, tmp_path)[0].metrics["count"] == 6

@@ -1,15 +1,16 @@
 import os
 import re
 from functools import partial
-from pathlib import Path
 
+import numpy as np
 import pytest
 
-from qsteer import InputError
+from qsteer import InputError, RunError
 from qsteer.models.model import Model
+from qsteer.platform.actor_pool import ActorPool
 from qsteer.platform.cluster import ray_session
+from qsteer.platform.dispatch import Dispatch
 from qsteer.platform.progress import progress
-from qsteer.platform.workers import ActorPool
 
 
 @pytest.fixture(scope="module")
@@ -52,13 +53,27 @@ def test_an_actors_error_arrives_as_itself(pool):
         pool.run("error", [[partial(Model.of, "nonsense")]])
 
 
-def test_workers_that_cannot_see_the_run_folder_get_no_work(ray_running, tmp_path):
-    with (
-        ActorPool(1, None, False, tmp_path / "absent") as pool,
-        pytest.raises(InputError, match="cannot see"),
-    ):
-        pool.run("unshared", [[partial(Path.touch, tmp_path / "ran")]])
-    assert not (tmp_path / "ran").exists()
+@pytest.mark.parametrize(
+    ("crash", "message"),
+    [(partial(int, "x"), "ValueError: invalid literal"), (partial(os._exit, 1), "died 3 times")],
+)
+def test_a_step_that_always_crashes_is_reported_once_the_others_are_done(pool, crash, message):
+    answers, tasks = [], [[partial(abs, -n)] for n in range(200)]
+    with pytest.raises(RunError, match=f"^Sums: 1 of 201 failed, the first with .*{message}"):
+        pool.run("Sums", [*tasks[:50], [crash], *tasks[50:]], finish=answers.append)
+    assert sorted(answers) == list(range(200))
+
+
+def test_quick_steps_travel_together_and_a_shared_value_only_once(pool, monkeypatch):
+    def look(shared):
+        shared.value[0] += 1
+        return shared.value[0]
+
+    calls, watch, counts = [], Dispatch._watch, []
+    monkeypatch.setattr(Dispatch, "_watch", lambda *given: calls.append(watch(*given)))
+    shared = pool.share(np.zeros(100_000))
+    pool.run("Looks", [[partial(look, shared)]] * 2000, finish=counts.append)
+    assert (len(counts), counts.count(1) <= 2, len(calls) < 100) == (2000, True, True)
 
 
 @pytest.mark.parametrize("terminal", [True, False])

@@ -2,24 +2,21 @@
 
 import math
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from qsteer.agents.board_walk import HiddenReward
+from qsteer.agents.device import best_device
 from qsteer.arrays import FloatArray, IntArray
 from qsteer.envs.board import Board, peak
+from qsteer.formats.array_file import read_arrays
+from qsteer.formats.locations import Location
 from qsteer.formats.network_file import read_header, write_network
 
 _DROPOUT = (0.1, 0.1, 0.1, 0.2, 0.2, 0.3)  # after each LSTM layer; the last goes for the rest
 _ROWS_PER_PASS = 1024
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 @dataclass(frozen=True)
@@ -126,7 +123,10 @@ def _lstm(inputs: int, width: int) -> nn.LSTM:
 
 
 def save_network(
-    path: Path, network: RewardNetwork, history: list[dict[str, float]], extras: dict[str, Tensor]
+    path: Location,
+    network: RewardNetwork,
+    history: list[dict[str, float]],
+    extras: dict[str, Tensor],
 ) -> None:
     """Writes the weights, a row of `history` for each epoch, and `extras`, as one file."""
     tensors = {f"network.{name}": value for name, value in network.state_dict().items()} | extras
@@ -134,10 +134,10 @@ def save_network(
     write_network(path, arrays, {"shape": asdict(network.shape), "history": history})
 
 
-def load_network(path: Path) -> tuple[RewardNetwork, dict[str, Tensor]]:
+def load_network(path: Location) -> tuple[RewardNetwork, dict[str, Tensor]]:
     """The network of a file, on the best device, and the extras that were saved with it."""
     with torch.random.fork_rng():
         network = RewardNetwork(Shape(**read_header(path)["shape"]))
-    tensors = {name: tensor.clone() for name, tensor in load_file(path).items()}
+    tensors = {name: torch.tensor(array) for name, array in read_arrays(path).items()}
     network.load_state_dict({name: tensors.pop(f"network.{name}") for name in network.state_dict()})
     return network.to(best_device()), tensors

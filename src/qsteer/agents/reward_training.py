@@ -3,26 +3,26 @@
 import math
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
 from scipy.stats import rankdata
-from tensorboardX import SummaryWriter
 from torch import Tensor
 
+from qsteer.agents.device import best_device
 from qsteer.agents.reward_network import (
     RewardNetwork,
     Shape,
-    best_device,
     load_network,
     save_network,
 )
 from qsteer.agents.reward_settings import NetworkSettings
 from qsteer.arrays import FloatArray
 from qsteer.envs.board import Board
+from qsteer.formats.locations import Location
 from qsteer.formats.network_file import read_history
 from qsteer.formats.shards import read_shard
+from qsteer.formats.tensorboard_log import log_scalars
 
 _ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
 # Ranking all the moves of every sample would take longer than training on them.
@@ -31,11 +31,11 @@ _MOST_RANKED_MOVES = 2_000_000
 
 def train_epoch(
     board: Board,
-    shards: Sequence[Path],
+    shards: Sequence[Location],
     settings: NetworkSettings,
     seed: int,
-    path: Path,
-    log_folder: Path | None = None,
+    path: Location,
+    log_folder: Location | None = None,
 ) -> None:
     """Trains the network in `path` for one more epoch, or a new one for its first.
 
@@ -77,14 +77,14 @@ def train_epoch(
             for name, value in evaluate(network, board, shards, part).items()
         }
     if log_folder:
-        _log(log_folder, epoch + 1, row)
+        log_scalars(log_folder, {epoch + 1: row})
     state = optimiser.state_dict()["state"]
     extras = {f"adam.{index}.{name}": state[index][name] for index in state for name in _ADAM_STATE}
     save_network(path, network, [*history, row], extras)
 
 
 def evaluate(
-    network: RewardNetwork, board: Board, shards: Sequence[Path], part: str
+    network: RewardNetwork, board: Board, shards: Sequence[Location], part: str
 ) -> dict[str, float]:
     """Means over one part of the samples.
 
@@ -121,7 +121,7 @@ def _loss(predicted: Tensor, target: Tensor) -> Tensor:
     return errors.mean() + 0.25 * errors[:, errors.shape[1] // 2].mean()
 
 
-def _new(board: Board, shard: Path, settings: NetworkSettings) -> RewardNetwork:
+def _new(board: Board, shard: Location, settings: NetworkSettings) -> RewardNetwork:
     per_step = math.ceil(board.points / settings.steps)
     layers = settings.layers_for(board.k)
     shape = Shape(board.k, board.points, per_step, layers, settings.width, settings.dense_width)
@@ -138,9 +138,3 @@ def _optimiser(network: RewardNetwork, saved: dict[str, Tensor]) -> torch.optim.
     }
     optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
     return optimiser
-
-
-def _log(folder: Path, epoch: int, row: dict[str, float]) -> None:
-    with SummaryWriter(str(folder), filename_suffix=f".{epoch}") as writer:
-        for name, value in row.items():
-            writer.add_scalar(name, value, epoch)

@@ -3,13 +3,14 @@
 The verbs import the library inside their functions, so that `--help` and `list` are quick.
 """
 
+import errno
 import logging
 import sys
 
 import typer
 
 from qsteer.cli import fit, listing, report, run
-from qsteer.errors import InputError
+from qsteer.errors import InputError, RunError
 
 # Typer itself exits with 130 on Ctrl-C.
 FAILED, WRONG_INPUT = 1, 2
@@ -41,6 +42,9 @@ def main() -> None:
     logger.addHandler(_ToTerminal())
     try:
         app(fit.with_repeated_options(sys.argv[1:]), prog_name="qsteer")
-    except (InputError, OSError) as error:
-        typer.echo(" ".join(str(error).splitlines()), err=True)
+    except (InputError, RunError, OSError) as error:
+        message = " ".join(str(error).splitlines())
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            message = f"The disk is full ({message}). Make room, and the same command resumes."
+        typer.echo(message, err=True)
         sys.exit(WRONG_INPUT if isinstance(error, InputError) else FAILED)

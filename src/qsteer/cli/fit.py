@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -37,7 +38,7 @@ def command(
         ),
     ],
     model: Annotated[str, _option("NAME|FORMULA", "See qsteer list, or write a formula in x.")],
-    out: Annotated[Path, _option("DIR", "Where params.csv or the maps go, with report.html.")],
+    out: Annotated[str, _option("DIR", "Where params.csv or the maps go, with report.html.")],
     x: Annotated[
         str | None,
         _option("FILE|COLUMN", "By default a table's first numbers, or the .bval beside a scan."),
@@ -78,6 +79,7 @@ def command(
     """Fit a model to every curve of a table, or every voxel of an image."""
     from qsteer.fitting.fit_file import fit_file
     from qsteer.fitting.inputs import Inputs
+    from qsteer.formats.locations import location
 
     inputs = Inputs(
         data,
@@ -105,11 +107,11 @@ def command(
         "seed": seed,
         "walk": parse_overrides(walk or ()),
         "workers": workers,
-        "address": address,
+        "address": address or os.environ.get("RAY_ADDRESS"),
     }
     options = json.loads(json.dumps(context.params, default=str))
-    finding = fit_file(inputs, model, settings, out, options)
-    typer.echo(f"{finding}\nReport: {out / 'report.html'}")
+    finding = fit_file(inputs, model, settings, folder := location(out), options)
+    typer.echo(f"{finding}\nReport: {folder / 'report.html'}")
 
 
 def with_repeated_options(words: list[str]) -> list[str]:

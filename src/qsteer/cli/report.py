@@ -7,7 +7,7 @@ import typer
 
 
 def command(
-    folders: Annotated[list[Path], typer.Argument(metavar="DIR [DIR ...]", help="Run folders.")],
+    folders: Annotated[list[str], typer.Argument(metavar="DIR [DIR ...]", help="Run folders.")],
     out: Annotated[
         Path, typer.Option(metavar="FILE", help="Where a comparison of several runs goes.")
     ] = Path("comparison.html"),

@@ -1,7 +1,6 @@
 """qsteer run"""
 
 import json
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -20,7 +19,8 @@ def command(
         typer.Argument(metavar="[key=value ...]", help="Keys may be dotted, and values are TOML."),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The run's folder; by default under runs/.")
+        str | None,
+        typer.Option(metavar="DIR", help="The run's folder or s3:// address; by default in runs/."),
     ] = None,
     address: Annotated[str | None, typer.Option(help="A Ray cluster to join.")] = None,
     dashboard: Annotated[bool, typer.Option("--dashboard", help="Show Ray's dashboard.")] = False,

@@ -1,7 +1,6 @@
 """Runs DQNs as Tune trials in a run folder, for any environment."""
 
 import json
-import shutil
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from qsteer.agents.dqn.settings import DqnSettings
 from qsteer.agents.dqn.task import DqnTask
 from qsteer.errors import InputError
 from qsteer.formats.array_file import is_whole
+from qsteer.formats.locations import remove_tree
 from qsteer.formats.table_writer import write_table
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import Workers
@@ -33,7 +33,7 @@ def run_dqn_trials(
     from ray import tune
 
     from qsteer.agents.dqn.trial import DqnTrial
-    from qsteer.platform.trials import run_trials
+    from qsteer.platform.trials import remove_checkpoints, run_trials
 
     with workers.released():
         cpus = int(ray.cluster_resources().get("CPU", 0))
@@ -49,9 +49,7 @@ def run_dqn_trials(
         results = run_trials(
             name, trainable, space, config, folder, workers, reports=reports, **options
         )
-    # The trials have ended, and each checkpoint holds a whole replay buffer.
-    for checkpoint in (folder / "tune" / name).glob("*/checkpoint_*"):
-        shutil.rmtree(checkpoint)
+    remove_checkpoints(name, folder)  # Each holds a whole replay buffer.
     return results
 
 
@@ -74,7 +72,7 @@ def train_dqns(
     from ray import tune
 
     if (folder / "training.csv").exists():  # The trials have ended, and a network was lost since.
-        shutil.rmtree(place, ignore_errors=True)
+        remove_tree(place)
         (folder / "training.csv").unlink()
     results = run_dqn_trials(
         place.name,

@@ -7,6 +7,8 @@ from pydantic import Field
 from qsteer.envs.board_samples import Noise, draw_truths
 from qsteer.envs.board_settings import BoardSettings
 from qsteer.fitting.reward_pipeline import SampleSet, bytes_needed, generate_samples
+from qsteer.formats.array_file import is_whole
+from qsteer.formats.locations import file_sizes
 from qsteer.formats.shards import read_shard
 from qsteer.platform.experiment import Experiment, RunSettings
 from qsteer.platform.figures import COLOURS, panels
@@ -35,8 +37,9 @@ def check(settings: DrnDataSettings) -> int:
 def run(settings: DrnDataSettings, folder: RunFolder, workers: Workers) -> pd.DataFrame:
     samples = _samples(settings, folder)
     generate_samples([samples], workers)
+    sizes = file_sizes(samples.folder)
     rows = [
-        (settings.model, settings.seed, index, samples.size_of(index), path.stat().st_size)
+        (settings.model, settings.seed, index, samples.size_of(index), sizes[path.name])
         for index, path in enumerate(samples.shards)
     ]
     return pd.DataFrame(rows, columns=["model", "seed", "shard", "samples", "bytes"])
@@ -45,7 +48,7 @@ def run(settings: DrnDataSettings, folder: RunFolder, workers: Workers) -> pd.Da
 def report(settings: DrnDataSettings, folder: RunFolder, results: pd.DataFrame) -> Report:
     board, (count, size) = settings.board(), map(int, results[["samples", "bytes"]].sum())
     sections = []
-    if (first := _samples(settings, folder).shards[0]).exists():
+    if is_whole(first := _samples(settings, folder).shards[0]):
         shard = read_shard(first)
         distance = np.linalg.norm((shard.guess - shard.truth) * board.per_range, axis=1)
         quantities = {

@@ -12,6 +12,7 @@ import pandas as pd
 
 from qsteer.cache import digest
 from qsteer.errors import InputError
+from qsteer.formats.locations import Location, S3Path, location
 from qsteer.platform.comparison import compare
 from qsteer.platform.experiment import Experiment, RunSettings, read_results
 from qsteer.platform.report import is_report, write_report
@@ -19,12 +20,12 @@ from qsteer.platform.run_folder import FREE_TO_CHANGE, RunFolder
 from qsteer.settings import overridden
 from qsteer.tune_configs.catalogue import read_preset
 
-PathLike = str | os.PathLike[str]
+PathLike = str | os.PathLike[str] | S3Path
 
 
 @dataclass(frozen=True)
 class Run:
-    path: Path
+    path: Location  # a Path, unless the run is in S3
     results: pd.DataFrame
     summary: dict[str, Any]
 
@@ -40,9 +41,16 @@ def run(
     """Runs a preset or a TOML file, with any settings overridden, and writes its folder.
 
     Running again with the same `out` resumes. The default is runs/NAME, followed by a code for the
-    overrides if there are any. `address` joins a Ray cluster in place of an embedded Ray.
+    overrides if there are any; it may be s3://BUCKET/PREFIX. `address` joins a Ray cluster in
+    place of an embedded Ray.
     """
-    return launch(os.fspath(name), overrides, out, address, dashboard)
+    return launch(
+        str(name) if isinstance(name, S3Path) else os.fspath(name),
+        overrides,
+        out,
+        address,
+        dashboard,
+    )
 
 
 def launch(
@@ -58,7 +66,7 @@ def launch(
         code = digest(settings.model_dump(exclude=set(FREE_TO_CHANGE)))[:6]
         plain = not given and not name.lower().endswith(".toml")
         out = Path("runs", name if plain else f"{Path(name).stem}-{code}")
-    folder = RunFolder(Path(out).expanduser().resolve())
+    folder = RunFolder(location(out))
     experiment.execute(settings, folder, address, dashboard)
     summary = json.loads((folder / "summary.json").read_bytes())
     return Run(folder.path, read_results(folder), summary)
@@ -76,9 +84,9 @@ def resolve(name: str, overrides: Mapping[str, Any]) -> tuple[Experiment[Any], R
     )
 
 
-def rebuild_report(paths: Sequence[Path], comparison: Path) -> Path:
+def rebuild_report(paths: Sequence[str], comparison: Path) -> Location:
     """Writes each run's report again and, for several runs, a `comparison`. Returns the page."""
-    folders = [RunFolder(path) for path in paths]
+    folders = [RunFolder(location(path)) for path in paths]
     if len(folders) > 1 and comparison.exists() and not is_report(comparison):
         raise InputError(f"{comparison} exists and is no qsteer report. Choose another --out.")
     for folder in folders:

@@ -1,55 +1,98 @@
 """Fits a large problem in chunks: on all the cores of this machine, or on a Ray cluster."""
 
+import logging
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from qsteer.errors import RunError
+from qsteer.fitting.checkpoints import Checkpoints
 from qsteer.fitting.estimates import Estimates
 from qsteer.fitting.problem import Problem
+from qsteer.formats.mapped import release, room_like
+
+log = logging.getLogger(__name__)
 
 Method = Callable[[Problem], Estimates]
 
 # A chunk stays in the second-level cache, and takes some milliseconds.
 _VALUES_PER_CHUNK, _FEWEST_CURVES = 2**17, 8
-# A chunk for a cluster must also be worth its journey.
-_CLUSTER_FACTOR = 8
 
 
 def fit_in_chunks(
-    problem: Problem, method: Method, workers: int, address: str | None, dtype: Any, cost: int = 1
+    problem: Problem,
+    method: Method,
+    workers: int,
+    address: str | None,
+    dtype: Any,
+    cost: int = 1,
+    checkpoints: Checkpoints | None = None,
 ) -> Estimates:
     """`cost` says how many times slower than least squares the method is."""
     n, m = problem.y.shape
-    size = _VALUES_PER_CHUNK * (_CLUSTER_FACTOR if address else 1) // (m * cost)
-    size = max(size, _FEWEST_CURVES) if problem.model.is_compiled else _FEWEST_CURVES
+    size = max(_VALUES_PER_CHUNK // (m * cost) * problem.model.is_compiled, _FEWEST_CURVES)
     if n <= size and not address:
         estimates = method(problem)
         if dtype == np.float64:
             return estimates
         return _stored(problem, estimates, slice(None), estimates.room_for(n, dtype))
-    # Imported late, so that a small fit does not wait for them.
-    from qsteer.platform.threads import Threads
-    from qsteer.platform.workers import ActorPool
-
     whole: list[Estimates] = []
+    left = dict.fromkeys(range(0, n, size))
 
-    def store(answer: tuple[slice, Estimates]) -> None:
-        whole[:] = whole or [answer[1].room_for(n, dtype)]
-        _stored(problem, answer[1], answer[0], whole[0])
+    def store(first: int, part: Estimates) -> Estimates:
+        whole[:] = whole or [_room(problem, part.room_for(0, dtype))]
+        rows = slice(first, first + size)
+        _stored(problem, part, rows, whole[0])
+        left.pop(first, None)
+        for array in (problem.y, *whole[0]):
+            release(array)
+        return Estimates._make(array[rows] for array in whole[0])
 
-    chunks = [slice(first, first + size) for first in range(0, n, size)]
-    tasks = [[partial(_labelled, rows, method, problem.part(rows))] for rows in chunks]
-    threads = Threads(workers if problem.model.is_compiled else 1)
-    with ActorPool(workers, address, False) if address else nullcontext(threads) as pool:
-        pool.run("Chunks of curves", tasks, finish=store)
+    def finish(answer: tuple[int, Estimates]) -> None:
+        stored = store(*answer)
+        if checkpoints:
+            checkpoints.add(answer[0], stored)
+
+    for first, part in checkpoints.finished() if checkpoints else ():
+        if first in left and len(part.theta) == min(size, n - first):
+            store(first, part)
+    if resumed := n - sum(min(size, n - first) for first in left):
+        log.info("Resuming after %d of %d curves", resumed, n)
+    with _workers(problem, workers, address) as pool:
+        shared = pool.share(method)
+        parts = ((first, problem.part(slice(first, first + size))) for first in left)
+        tasks = [[partial(_fitted, shared, *part)] for part in parts]
+        try:
+            pool.run("Chunks of curves", tasks, finish=finish)
+        except (KeyboardInterrupt, SystemExit, RunError):
+            if checkpoints:
+                checkpoints.save()
+            raise
     return whole[0]
 
 
-def _labelled(rows: slice, method: Method, part: Problem) -> tuple[slice, Estimates]:
-    return rows, method(part)
+def _workers(problem: Problem, count: int, address: str | None) -> AbstractContextManager[Any]:
+    # Imported late, so that a small fit does not wait for them.
+    from qsteer.platform.actor_pool import ActorPool
+    from qsteer.platform.threads import Threads
+
+    if address:
+        return ActorPool(count, address, False)
+    return nullcontext(Threads(count if problem.model.is_compiled else 1))
+
+
+def _fitted(method: Any, first: int, part: Problem) -> tuple[int, Estimates]:
+    return first, method.value(part)
+
+
+def _room(problem: Problem, empty: Estimates) -> Estimates:
+    count = len(problem.y)
+    return Estimates._make(
+        room_like(problem.y, (count, *each.shape[1:]), each.dtype) for each in empty
+    )
 
 
 def _stored(problem: Problem, part: Estimates, rows: slice, whole: Estimates) -> Estimates:

@@ -1,6 +1,7 @@
 """Fits a model to curves."""
 
 import logging
+import os
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any
@@ -10,11 +11,13 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from qsteer.errors import InputError, unknown
 from qsteer.fitting.arguments import Predictors, by_name
+from qsteer.fitting.checkpoints import Checkpoints, tried_values
 from qsteer.fitting.chunks import fit_in_chunks
 from qsteer.fitting.estimates import by_least_squares
 from qsteer.fitting.methods import LOSSES, METHODS, NOISES
 from qsteer.fitting.problem import Problem, checked_problem
 from qsteer.fitting.result import FitResult
+from qsteer.formats.locations import Location, location
 from qsteer.solver import losses
 
 log = logging.getLogger(__name__)
@@ -38,6 +41,7 @@ def fit(
     workers: int = 0,
     address: str | None = None,
     dtype: DTypeLike = np.float64,
+    checkpoints: str | os.PathLike[str] | Location | None = None,
 ) -> FitResult:
     """Fits `model` to each curve of `y` (..., m).
 
@@ -60,6 +64,7 @@ def fit(
         workers: Threads, or actors on a cluster; 0 is one per core. Results do not depend on it.
         address: A Ray cluster to send the curves to. Without one, Ray is not started.
         dtype: Of the results. float32 halves their memory; the fit itself always uses doubles.
+        checkpoints: A folder in which a long fit keeps its progress, for the same call to resume.
     """
     _check_choices(method=(method, METHODS), loss=(loss, LOSSES), noise=(noise, NOISES))
     for name, value in (("seed", seed), ("number of workers", workers)):
@@ -83,8 +88,12 @@ def fit(
 
         address = checked_address(address)
     run = partial(fit_in_chunks, problem, workers=workers, address=address, dtype=np.dtype(dtype))
+    first_run = run
+    if checkpoints:
+        settings = method, kind, prior, int(seed), walk or {}, np.dtype(dtype)
+        first_run = partial(run, checkpoints=Checkpoints(location(checkpoints), problem, settings))
     if method == "lsq":
-        result = FitResult(problem, method, run(by_least_squares))
+        result = FitResult(problem, method, first_run(by_least_squares))
         if np.isnan(result.theta[0, 0]) and np.isnan(result.theta[:, 0]).all():
             _say_where_undefined(problem)
         return result
@@ -92,23 +101,21 @@ def fit(
     if method == "posterior":
         from qsteer.fitting import posterior
 
-        at_level = partial(
-            posterior.at_level, run, posterior.checked_prior(problem, prior, seed), seed
-        )
-        return FitResult(problem, method, at_level(0.95), at_level)
+        chosen = posterior.checked_prior(problem, prior, seed)
+        estimates = posterior.at_level(first_run, chosen, seed, 0.95)
+        return FitResult(problem, method, estimates, partial(posterior.at_level, run, chosen, seed))
     from qsteer.fitting import walks
 
     walker = walks.walker(problem, method, walk or {}, prior, int(seed))
-    return FitResult(problem, method, run(walker, cost=walks.COST))
+    return FitResult(problem, method, first_run(walker, cost=walks.COST))
 
 
 def _say_where_undefined(problem: Problem) -> None:
     """Names the x at fault when no curve could be fitted, as 0 is in log(x)."""
-    model, batch = problem.model, problem.part(slice(1)).batch()
-    guesses = np.clip(np.geomspace(1e-3, 1e3, 7)[:, None], batch.low, batch.high)
-    defined = np.isfinite(model.values(batch.x, guesses)).any(axis=0)
+    model, (x, values) = problem.model, tried_values(problem)
+    defined = np.isfinite(values).any(axis=0)
     for point in np.flatnonzero(~defined)[:1] if defined.any() else ():
-        where = f"{model.predictors[0]} = {batch.x[0, point]:g}"
+        where = f"{model.predictors[0]} = {x[point]:g}"
         log.warning("%s is not finite at %s. Leave such points out.", model.name, where)
 
 

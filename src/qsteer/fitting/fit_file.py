@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,12 @@ from qsteer.errors import InputError
 from qsteer.fitting.fit import fit
 from qsteer.fitting.inputs import Inputs, read_inputs
 from qsteer.fitting.output import write_estimates
-from qsteer.fitting.output_folder import check_output, whole_output
+from qsteer.fitting.output_folder import CHECKPOINTS, check_output, whole_output
 from qsteer.fitting.result import FitResult
 from qsteer.fitting.summary import summarise
 from qsteer.formats.curves import Curves
+from qsteer.formats.folder_lock import locked
+from qsteer.formats.locations import Location
 from qsteer.solver.status import Status
 
 log = logging.getLogger(__name__)
@@ -25,10 +26,27 @@ MOST_DOUBLE_VOXELS = 500_000
 
 
 def fit_file(
-    inputs: Inputs, model: str, settings: Mapping[str, Any], out: Path, options: Mapping[str, Any]
+    inputs: Inputs,
+    model: str,
+    settings: Mapping[str, Any],
+    out: Location,
+    options: Mapping[str, Any],
 ) -> str:
     """Returns the report's finding. `settings` go to fit(), and `options` into the record."""
     check_output(out, inputs.data, inputs.paths)
+    with locked(out):
+        return _fit_into(
+            inputs, model, {**settings, "checkpoints": out / CHECKPOINTS}, out, options
+        )
+
+
+def _fit_into(
+    inputs: Inputs,
+    model: str,
+    settings: Mapping[str, Any],
+    out: Location,
+    options: Mapping[str, Any],
+) -> str:
     curves, result = _fitted(inputs, model, settings)
     record: dict[str, Any] = {"options": options}
     with whole_output(out, inputs.data, record) as folder:

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,17 +10,20 @@ from typing import Any
 
 from qsteer.errors import InputError
 from qsteer.formats.atomic import PARTIAL_SUFFIX, write_json
+from qsteer.formats.locations import Location, file_sizes, location, matching, move, remove_tree
 from qsteer.formats.output_folder import check_owned, nearest_existing
 from qsteer.formats.versions import check_version
 
 FORMAT = 1
 
 _RECORD = "fit.json"
+# The folder of an unfinished fit's chunks.
+CHECKPOINTS = f".chunks{PARTIAL_SUFFIX}"
 
 
-def check_output(out: Path, data: Path, inputs: Iterable[Path]) -> None:
+def check_output(out: Location, data: Path, inputs: Iterable[Path]) -> None:
     """Refuses a folder that holds anything but an earlier fit of the same file."""
-    replaced = {(out / name).resolve() for name in _earlier_files(out, data)}
+    replaced = {location(out / name) for name in _earlier_files(out, data)}
     for path in inputs:
         if path.resolve() in replaced:
             raise InputError(
@@ -29,29 +32,36 @@ def check_output(out: Path, data: Path, inputs: Iterable[Path]) -> None:
 
 
 @contextmanager
-def whole_output(out: Path, data: Path, record: Mapping[str, Any]) -> Iterator[Path]:
-    """A scratch folder. If the block ends without an error, its files replace the earlier fit's."""
-    scratch = nearest_existing(out) / f".{secrets.token_hex(6)}{PARTIAL_SUFFIX}"
+def whole_output(out: Location, data: Path, record: Mapping[str, Any]) -> Iterator[Path]:
+    """A scratch folder. If the block ends without an error, its files replace the earlier fit's.
+
+    The caller holds the lock on `out`.
+    """
+    near = nearest_existing(out) if isinstance(out, Path) else Path(tempfile.gettempdir())
+    scratch = near / f".{secrets.token_hex(6)}{PARTIAL_SUFFIX}"
     scratch.mkdir()
     try:
         yield scratch
         names, earlier = sorted(path.name for path in scratch.iterdir()), _earlier_files(out, data)
-        for path in (out / name for name in names):
-            if path.exists() and not any(path.samefile(out / name) for name in earlier):
+        others = {name.casefold(): name for name in file_sizes(out) if name not in earlier}
+        for name in names:
+            if name.casefold() in others:
+                path = out / others[name.casefold()]
                 raise InputError(f"{path} is not from qsteer. Move it, or choose another --out.")
         own = {"format": FORMAT, "data": str(data.resolve()), "files": names}
         write_json(scratch / _RECORD, own | dict(record))
-        out.mkdir(parents=True, exist_ok=True)
         # In this order the folder never mixes two fits, and its record lists all that is there.
         for name in earlier:
             (out / name).unlink()
         for name in (_RECORD, *names):
-            (scratch / name).replace(out / name)
+            move(scratch / name, out / name)
+        for leftover in matching(out, f"*{PARTIAL_SUFFIX}"):
+            remove_tree(leftover)
     finally:
-        shutil.rmtree(scratch)
+        remove_tree(scratch)
 
 
-def _earlier_files(out: Path, data: Path) -> list[str]:
+def _earlier_files(out: Location, data: Path) -> list[str]:
     if not check_owned(out, _RECORD):
         return []
     try:
@@ -63,4 +73,4 @@ def _earlier_files(out: Path, data: Path) -> list[str]:
     check_version(out / _RECORD, version, FORMAT)
     if source != str(data.resolve()):
         raise InputError(f"{out} already holds a fit of {source}. Choose another --out.")
-    return [path.name for path in out.iterdir() if path.name in listed and path.is_file()]
+    return [name for name in file_sizes(out) if name in listed]

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from qsteer.agents.reward_settings import NetworkSettings
 from qsteer.envs.board import Board
 from qsteer.envs.board_samples import Noise, draw_samples
 from qsteer.formats.array_file import is_whole
+from qsteer.formats.locations import Location, file_sizes
 from qsteer.formats.network_file import read_history
 from qsteer.formats.shards import bytes_per_sample, shard_path, write_shard
 from qsteer.platform.workers import Workers
@@ -27,18 +27,26 @@ class SampleSet:
     noise: Noise
     count: int
     seed: int
-    folder: Path
+    folder: Location
 
     @property
     def per_shard(self) -> int:
         return min(_MOST_PER_SHARD, _MOST_SHARD_BYTES // bytes_needed(self.board, 1))
 
     @property
-    def shards(self) -> list[Path]:
+    def shards(self) -> list[Location]:
         return [shard_path(self.folder, index) for index in range(-(-self.count // self.per_shard))]
 
     def size_of(self, index: int) -> int:
         return min(self.per_shard, self.count - index * self.per_shard)
+
+    def missing(self) -> list[int]:
+        there = file_sizes(self.folder)
+        return [
+            index
+            for index, path in enumerate(self.shards)
+            if not (path.name in there and is_whole(path))
+        ]
 
     def write(self, index: int) -> None:
         rng = np.random.default_rng([self.seed, index, *b"samples"])
@@ -50,8 +58,8 @@ class SampleSet:
 class Training:
     samples: SampleSet
     settings: NetworkSettings
-    path: Path
-    log_folder: Path | None = None
+    path: Location
+    log_folder: Location | None = None
 
     def epochs_left(self) -> range:
         return range(len(read_history(self.path)) + 1, self.settings.epochs + 1)
@@ -70,12 +78,7 @@ def bytes_needed(board: Board, samples: int) -> int:
 
 def generate_samples(sample_sets: Sequence[SampleSet], workers: Workers) -> None:
     """Writes the shards that are missing or cut short."""
-    tasks = [
-        [partial(samples.write, index)]
-        for samples in sample_sets
-        for index, path in enumerate(samples.shards)
-        if not is_whole(path)
-    ]
+    tasks = [[partial(each.write, index)] for each in sample_sets for index in each.missing()]
     workers.run("Sample shards", tasks)
 
 

@@ -2,11 +2,9 @@
 
 import logging
 import math
-import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,6 +23,7 @@ from qsteer.fitting.estimates import Estimates
 from qsteer.fitting.posterior import checked_prior
 from qsteer.fitting.problem import Problem
 from qsteer.fitting.reward_pipeline import SampleSet, Training, train_networks
+from qsteer.formats.locations import Location, remove_tree
 from qsteer.platform.workers import Workers
 from qsteer.solver.batch import Batch
 from qsteer.solver.least_squares import assess, least_squares
@@ -125,7 +124,7 @@ def _floor(board: Board, y: FloatArray, theta: FloatArray) -> FloatArray:
     return np.where(np.isfinite(floor), floor, 0.0)
 
 
-def _trained_network(board: Board, seed: int) -> Path:
+def _trained_network(board: Board, seed: int) -> Location:
     """The file of the network for this board, which is trained on first use."""
     arrays = (array.tolist() for array in (board.x, board.low, board.high))
     folder = cache_entry("networks", board.model, *arrays, seed, _SAMPLES, _NOISE, _NETWORK)
@@ -135,5 +134,5 @@ def _trained_network(board: Board, seed: int) -> Path:
         if training.epochs_left():
             log.info("Training a reward network for this model, x and bounds, in %s", folder)
             train_networks([training], Workers())
-        shutil.rmtree(samples.folder, ignore_errors=True)
+        remove_tree(samples.folder)
     return training.path

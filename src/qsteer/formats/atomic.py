@@ -2,29 +2,40 @@
 
 import json
 import secrets
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from qsteer.formats.locations import Location, S3Path, move
 
 PARTIAL_SUFFIX = ".qsteer-partial"
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
+def whole_file(path: Location) -> Iterator[Path]:
     """A scratch path to write to. It replaces `path` if the block ends without an error."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{secrets.token_hex(6)}{PARTIAL_SUFFIX}")
+    folder = path.parent if isinstance(path, Path) else Path(tempfile.gettempdir())
+    folder.mkdir(parents=True, exist_ok=True)
+    scratch = folder / f".{secrets.token_hex(6)}{PARTIAL_SUFFIX}"
     try:
         yield scratch
-        scratch.replace(path)
+        move(scratch, path)
     finally:
         scratch.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Location, content: bytes) -> None:
+    if isinstance(path, S3Path):
+        path.write_bytes(content)  # S3 shows an object only once it is whole.
+        return
     with whole_file(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+        scratch.write_bytes(content)
 
 
-def write_json(path: Path, value: object) -> None:
+def write_text(path: Location, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_json(path: Location, value: object) -> None:
     write_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n")

@@ -1,12 +1,11 @@
 """Keeps a resumed run from mixing results on two versions of its data."""
 
-from pathlib import Path
-
 from qsteer.errors import InputError
 from qsteer.formats.atomic import write_text
+from qsteer.formats.locations import Location
 
 
-def check_unchanged(record: Path, source: str, fingerprint: str) -> None:
+def check_unchanged(record: Location, source: str, fingerprint: str) -> None:
     """Notes the data's `fingerprint` in the file `record`, or compares it with the one there."""
     if not record.exists():
         write_text(record, fingerprint)

@@ -14,6 +14,7 @@ import pandas as pd
 from qsteer.arrays import BoolArray, FloatArray, IntArray
 from qsteer.errors import InputError
 from qsteer.formats.array_file import read_arrays
+from qsteer.formats.locations import Location
 from qsteer.formats.network_file import read_header, write_network
 from qsteer.formats.table import read_table
 from qsteer.formats.table_numbers import numbers
@@ -94,12 +95,12 @@ def read_grids(path: Path) -> Grids:
     return Grids(tuple(names), xs, ys, grid)
 
 
-def save_grids(path: Path, grids: Grids, header: Mapping[str, Any] | None = None) -> None:
+def save_grids(path: Location, grids: Grids, header: Mapping[str, Any] | None = None) -> None:
     arrays = {"x": grids.x, "y": grids.y, "confidence": grids.confidence}
     write_network(path, arrays, {**(header or {}), "names": grids.names})
 
 
-def load_grids(path: Path) -> Grids:
+def load_grids(path: Location) -> Grids:
     """What `save_grids` wrote."""
     return Grids(tuple(read_header(path)["names"]), **read_arrays(path))
 

@@ -2,6 +2,7 @@
 
 import math
 import mmap
+import os
 import tempfile
 from collections.abc import Iterable
 from typing import Any
@@ -24,9 +25,26 @@ def assembled(blocks: Iterable[NDArray[Any]], shape: tuple[int, ...], dtype: Any
         return np.memmap(file, dtype, "r", shape=shape)
 
 
+def room_like(model: Any, shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    """An empty array. It stays on disk if the `model` does, and is as large as those that do."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if not size or _map_of(model) is None or model.nbytes <= _MOST_BYTES_IN_MEMORY:
+        return np.empty(shape, dtype)
+    with tempfile.TemporaryFile() as file:
+        if hasattr(os, "posix_fallocate"):  # Writing to a map on a full disk ends the process.
+            os.posix_fallocate(file.fileno(), 0, size)
+        return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
+
+
 def release(array: Any) -> None:
-    """Gives back the memory that reading took, if the array is part of a read-only map."""
+    """Gives back the memory that using it took, if the array is part of a file's map."""
+    if (whole := _map_of(array)) is not None and hasattr(mmap, "MADV_DONTNEED"):
+        whole.madvise(mmap.MADV_DONTNEED)
+
+
+def _map_of(array: Any) -> Any:
     while isinstance(getattr(array, "base", None), np.ndarray):
         array = array.base
-    if isinstance(array, np.memmap) and array.mode == "r" and hasattr(mmap, "MADV_DONTNEED"):
-        array.base.madvise(mmap.MADV_DONTNEED)  # type: ignore[union-attr]
+    # The changes to a copy-on-write map are nowhere but in memory.
+    is_mapped = isinstance(array, np.memmap) and array.mode != "c"
+    return array.base if is_mapped and isinstance(array.base, mmap.mmap) else None

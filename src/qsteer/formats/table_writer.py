@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qsteer.formats.atomic import whole_file
+from qsteer.formats.locations import Location
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,7 +15,7 @@ _MOST_FOR_PANDAS = 200_000  # cells
 _SIGNED_NUMBER = re.compile(r"[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
-def write_table(frame: "pd.DataFrame", path: Path) -> None:
+def write_table(frame: "pd.DataFrame", path: Location) -> None:
     """Writes `frame` whole or not at all, as UTF-8, without its index. Floats read back exactly.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe.

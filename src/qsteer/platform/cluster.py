@@ -62,29 +62,40 @@ def ray_session(
     with ExitStack() as stack:
         options: dict[str, Any] = {"address": address}
         if not address:
-            options = _confine(stack) | {"num_cpus": cpus or None, "include_dashboard": dashboard}
+            folder = stack.enter_context(confined())
+            options = {"address": "local", "_temp_dir": folder, "num_cpus": cpus or None}
+            options["include_dashboard"] = dashboard
         stack.callback(_shut_down, signal.getsignal(signal.SIGTERM))
-        with _interrupts_deferred(not address):
-            context = ray.init(**options, logging_level=logging.ERROR)
+        try:
+            with _interrupts_deferred(not address):
+                context = ray.init(**options, logging_level=logging.ERROR)
+        except ray.exceptions.AuthenticationError:
+            raise InputError(
+                f"The cluster at {address} refused this token. Set RAY_AUTH_MODE=token, and give "
+                "the cluster's own in RAY_AUTH_TOKEN or in the file RAY_AUTH_TOKEN_PATH."
+            ) from None
+        except ConnectionError as error:
+            if not address:
+                raise
+            raise InputError(
+                f"Cannot join Ray at {address}: {error}. Run this on one of the cluster's nodes, "
+                "or send it there with ray job submit."
+            ) from None
         log.info(f"Joined Ray at {address}" if address else "Started an embedded Ray")
-        if dashboard:
+        if dashboard and not context.dashboard_url:
+            log.info("This cluster was started without a dashboard")
+        elif dashboard:
             log.info("Dashboard: http://%s", context.dashboard_url)
             if not address:
-                log.info("Its token is in %s", os.environ["RAY_AUTH_TOKEN_PATH"])
+                log.info("It asks for the token in %s", os.environ["RAY_AUTH_TOKEN_PATH"])
         yield
 
 
-def _confine(stack: ExitStack) -> dict[str, Any]:
-    """Keeps the next Ray to loopback until `stack` closes. Returns the options to start it with."""
+@contextmanager
+def confined(new_token: bool = True) -> Iterator[str]:
+    """Keeps any Ray that starts in the block to loopback. Yields a folder for its files."""
     from ray._private import ray_constants, services
 
-    parent = None if len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_PATH else "/tmp"
-    folder = stack.enter_context(
-        tempfile.TemporaryDirectory(prefix="qs", dir=parent, ignore_cleanup_errors=True)
-    )
-    # The dashboard process always starts, and skips its metadata query only if HOME has this file.
-    Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
-    Path(folder, "token").write_text(_token())
     start_process = services.start_ray_process
 
     def start_privately(command: Any, kind: str, *rest: Any, **options: Any) -> Any:
@@ -92,15 +103,20 @@ def _confine(stack: ExitStack) -> dict[str, Any]:
             options["env_updates"] = {**(options.get("env_updates") or {}), "HOME": folder}
         return start_process(command, kind, *rest, **options)
 
-    environment = {
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        "RAY_AUTH_TOKEN_PATH": f"{folder}/token",
-    }
-    stack.enter_context(patch.dict(os.environ, environment))
-    stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
-    stack.enter_context(patch.object(services, "start_ray_process", start_privately))
-    return {"address": "local", "_temp_dir": folder}
+    parent = None if len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_PATH else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="qs", dir=parent, ignore_cleanup_errors=True) as folder:
+        # The dashboard process always starts. It skips its metadata query if HOME has this file.
+        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+        environment = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+        if new_token:
+            Path(folder, "token").write_text(_token())
+            environment["RAY_AUTH_TOKEN_PATH"] = f"{folder}/token"
+        with (
+            patch.dict(os.environ, environment),
+            patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+            patch.object(services, "start_ray_process", start_privately),
+        ):
+            yield folder
 
 
 @cache

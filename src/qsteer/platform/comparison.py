@@ -35,7 +35,7 @@ def compare(folders: Sequence[RunFolder]) -> Report:
             Section("Findings", "What each run's own report leads with.", table=findings),
             Section(
                 "Headline figures",
-                "Brackets hold 95% confidence intervals over seeds.",
+                "Brackets hold 95% confidence intervals.",
                 table=table("figure", list({key: 0 for each in figures for key in each}), figures),
             ),
             Section(

@@ -10,10 +10,11 @@ from pydantic import Field
 from qsteer.errors import InputError
 from qsteer.formats.atomic import write_json
 from qsteer.formats.table_writer import write_table
+from qsteer.platform.actor_pool import ActorPool
 from qsteer.platform.cluster import checked_address
 from qsteer.platform.report import Report, write_report
 from qsteer.platform.run_folder import RunFolder
-from qsteer.platform.workers import ActorPool, Workers
+from qsteer.platform.workers import Workers
 from qsteer.settings import Settings
 
 
@@ -46,7 +47,7 @@ class Experiment(Generic[S]):
         folder.check(config, self.check(settings))
         address = checked_address(address)
         with folder.claimed(config):
-            with ActorPool(settings.workers, address, dashboard, folder / "run.json") as workers:
+            with ActorPool(settings.workers, address, dashboard, folder.path) as workers:
                 results = self.run(settings, folder, workers)
             write_table(results, folder / "results.csv")
             self.write_report(settings, folder)
@@ -63,5 +64,4 @@ def read_results(folder: RunFolder) -> pd.DataFrame:
             f"The run in {folder.path} has no results yet. Finish it with: "
             f"qsteer run {folder / 'config.toml'} --out {folder.path}"
         )
-    # Only an empty cell is missing: a parameter may well be called NA.
-    return pd.read_csv(folder / "results.csv", keep_default_na=False, na_values="")
+    return folder.table("results.csv")

@@ -12,6 +12,7 @@ import tomli_w
 from jinja2 import Environment, PackageLoader
 
 from qsteer.formats.atomic import write_text
+from qsteer.formats.locations import Location
 from qsteer.platform.statistics import readable
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class Report:
     headlines: dict[str, Any] = field(default_factory=dict)  # for summary.json
 
 
-def write_report(report: Report, path: Path, config: Mapping[str, Any] | None = None) -> None:
+def write_report(report: Report, path: Location, config: Mapping[str, Any] | None = None) -> None:
     environment = Environment(loader=PackageLoader("qsteer.platform", "."), autoescape=True)
     environment.filters |= {"png": _png, "cell": _cell}
     page = environment.get_template("report.html.jinja")

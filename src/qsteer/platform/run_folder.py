@@ -1,26 +1,29 @@
 """A run's folder: what it holds, who may write to it, and how a run resumes in it."""
 
+import io
 import json
-import logging
 import os
 import platform
 import shutil
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import tomli_w
-from filelock import FileLock, Timeout
 
 from qsteer.errors import InputError
 from qsteer.formats.atomic import PARTIAL_SUFFIX, write_json, write_text
-from qsteer.formats.output_folder import LOCK, check_owned, nearest_existing
+from qsteer.formats.folder_lock import locked
+from qsteer.formats.locations import Location
+from qsteer.formats.output_folder import check_owned, nearest_existing
 from qsteer.formats.versions import check_version
+from qsteer.platform.run_log import logging_to
 from qsteer.platform.toml_values import differing_keys, flattened, read_toml
 
 FORMAT_VERSION = 1
@@ -28,14 +31,12 @@ _PACKAGES = ("qsteer", "ray", "torch", "numba", "numpy", "scipy", "sympy", "gymn
 # Settings that change how fast a run is, and never its results.
 FREE_TO_CHANGE = ("workers",)
 
-log = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True)
 class RunFolder:
-    path: Path
+    path: Location
 
-    def __truediv__(self, name: str) -> Path:
+    def __truediv__(self, name: str) -> Location:
         return self.path / name
 
     def record(self) -> dict[str, Any]:
@@ -53,11 +54,18 @@ class RunFolder:
     def config(self) -> dict[str, Any]:
         return read_toml(self / "config.toml")
 
+    def table(self, name: str) -> pd.DataFrame:
+        # Only an empty cell is missing: a parameter may well be called NA.
+        content = io.BytesIO((self / name).read_bytes())
+        return pd.read_csv(content, keep_default_na=False, na_values="")
+
     def check(self, config: Mapping[str, Any], sample_bytes: int) -> None:
         """Refuses, without writing anything, a folder that this run could harm or overfill."""
         self._check_contents(config)
+        if not isinstance(self.path, Path):
+            return
         nearest = nearest_existing(self.path)
-        written = sum(path.stat().st_size for path in (self / "samples").rglob("*.safetensors"))
+        written = sum(path.stat().st_size for path in self.path.glob("samples/**/*.safetensors"))
         free = shutil.disk_usage(nearest).free
         if sample_bytes - written > free:
             raise InputError(
@@ -81,17 +89,10 @@ class RunFolder:
     @contextmanager
     def claimed(self, config: Mapping[str, Any]) -> Iterator[None]:
         """Holds the folder for one run, logs to it, and records in run.json how the run ended."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            held = FileLock(self / LOCK).acquire(blocking=False)
-        except Timeout:
-            raise InputError(f"Another run is using {self.path}. Choose another --out.") from None
-        with held:
-            self._check_contents(
-                config
-            )  # Another run may have come and gone since the first check.
-            for leftover in self.path.rglob(f"*{PARTIAL_SUFFIX}"):
-                leftover.unlink()
+        with locked(self.path):
+            # Another run may have come and gone since the first check.
+            self._check_contents(config)
+            self._remove_leftovers()
             earlier = self.record() if (self / "run.json").exists() else {}
             record = _new_record(config["experiment"]) | {
                 key: earlier[key] for key in ("started", "seconds") if key in earlier
@@ -100,7 +101,7 @@ class RunFolder:
             write_text(self / "config.toml", tomli_w.dumps(config))
             began, status = time.perf_counter(), "failed"
             try:
-                with _logging_to(self / "log.txt"):
+                with logging_to(self / "log.txt"):
                     yield
                 status = "done"
             except (KeyboardInterrupt, SystemExit):
@@ -109,7 +110,15 @@ class RunFolder:
             finally:
                 seconds = round(record["seconds"] + time.perf_counter() - began, 1)
                 ending = {"status": status, "ended": _now(), "seconds": seconds}
-                write_json(self / "run.json", record | ending)
+                # A full disk must not hide the error that ended the run.
+                with nullcontext() if status == "done" else suppress(OSError):
+                    write_json(self / "run.json", record | ending)
+
+    def _remove_leftovers(self) -> None:
+        pattern = f"{'**/' if isinstance(self.path, Path) else ''}*{PARTIAL_SUFFIX}"
+        for leftover in self.path.glob(pattern):
+            with suppress(IsADirectoryError):
+                leftover.unlink()
 
 
 def _now() -> str:
@@ -131,21 +140,3 @@ def _new_record(experiment: str) -> dict[str, Any]:
             "memory_gb": round(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 1e9, 1),
         },
     }
-
-
-@contextmanager
-def _logging_to(path: Path) -> Iterator[None]:
-    logger, handler = logging.getLogger("qsteer"), logging.FileHandler(path, encoding="utf-8")
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    level = logger.level
-    logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
-    logger.addHandler(handler)
-    try:
-        yield
-    except Exception:
-        log.info("The run failed", exc_info=True)
-        raise
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(level)
-        handler.close()

@@ -2,13 +2,13 @@
 
 import tomllib
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from qsteer.errors import InputError
+from qsteer.formats.locations import Location
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Location) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:

@@ -4,20 +4,23 @@ import dataclasses
 import json
 import logging
 import os
-import shutil
+import pickletools
+import re
 import signal
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 from ray import tune
-from ray._private.ray_logging import global_worker_stdstream_dispatcher
-from ray.exceptions import RayTaskError
+from ray.tune.utils import flatten_dict
 
+from qsteer.errors import InputError, RunError, one_line
+from qsteer.formats.locations import Location, S3Path, matching, remove_tree
 from qsteer.platform.progress import progress
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import Workers
@@ -25,9 +28,12 @@ from qsteer.platform.workers import Workers
 _ENVIRONMENT = {
     "RAY_AIR_NEW_OUTPUT": "0",  # The new output prints a banner even at verbose=0.
     "TUNE_GLOBAL_CHECKPOINT_S": "2",  # A kill loses at most so many seconds of results.
+    "TUNE_RESTORE_RETRY_NUM": "1",  # Makes Tune count the failures to load a checkpoint.
     "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
     "TUNE_WARN_EXCESSIVE_EXPERIMENT_CHECKPOINT_SYNC_THRESHOLD_S": "0",
 }
+_RETRIES = 3
+_LONGEST_NAME = 60
 
 log = logging.getLogger(__name__)
 
@@ -48,22 +54,25 @@ def run_trials(
 
     `reports` is about how many results to expect, for the progress bar. `run_options`, such as
     `stop` and `checkpoint_config`, go to the `RunConfig`. Actors are reused, so a class trainable
-    needs `reset_config`. A trial's error is raised once the others have ended, and that trial is
-    tried again on resuming. With `tolerate_errors` this happens only if every trial failed.
+    needs `reset_config`. A trial that fails goes on from its last checkpoint, a few times. Then its
+    error is raised once the others have ended, and it is tried again on resuming. With
+    `tolerate_errors` this happens only if every trial failed.
 
     `tune.with_parameters` needs Ray, so call it inside `with workers.released():`.
     """
     path = folder / "tune" / name
+    place, filesystem = (path.key, path.filesystem) if isinstance(path, S3Path) else (path, None)
     with workers.released(), _quiet(), progress(name, reports) as advance, _interruptible():
         if _is_restorable(path):
             tuner = tune.Tuner.restore(
-                str(path),
+                str(place),
                 trainable,
                 param_space=dict(param_space),
                 resume_errored=not tolerate_errors,
+                storage_filesystem=filesystem,
             )
         else:
-            shutil.rmtree(path, ignore_errors=True)
+            remove_tree(path)
             tuner = tune.Tuner(
                 trainable,
                 param_space=dict(param_space),
@@ -71,37 +80,83 @@ def run_trials(
                     config,
                     reuse_actors=True,
                     max_concurrent_trials=config.max_concurrent_trials or workers.size or None,
-                    trial_dirname_creator=config.trial_dirname_creator or _folder_name,
+                    trial_name_creator=partial(_trial_name, name),
+                    trial_dirname_creator=_folder_name,
                 ),
                 run_config=tune.RunConfig(
                     name=path.name,
-                    storage_path=str(path.parent),
+                    storage_path=str(place.parent),
+                    storage_filesystem=filesystem,
+                    failure_config=tune.FailureConfig(max_failures=_RETRIES),
                     verbose=0,
-                    callbacks=[_Progress(), *run_options.pop("callbacks", ())],
+                    callbacks=[_Progress(), _StartOver(), *run_options.pop("callbacks", ())],
                     **run_options,
                 ),
             )
         with patch.object(_Progress, "advance", staticmethod(advance)):
             results = tuner.fit()
     if results.errors and not (tolerate_errors and results.num_terminated):
-        error = results.errors[0]
-        raise (error.cause if isinstance(error, RayTaskError) else error) from None
+        error = getattr(results.errors[0], "cause", results.errors[0])
+        if isinstance(error, InputError | OSError):
+            raise error from None
+        raise RunError(
+            f"{name}: {len(results.errors)} of {len(results)} trials failed, the first with "
+            f"{one_line(error)}. Finished work is kept for the same command."
+        ) from results.errors[0]
     for error in results.errors:
-        log.info("A trial of %s failed: %s", name, str(error).strip().splitlines()[-1])
+        log.warning("A trial of %s failed: %s", name, one_line(error))
     return results
 
 
-def _is_restorable(path: Path) -> bool:
+def remove_checkpoints(name: str, folder: RunFolder) -> None:
+    """For trials that have all ended."""
+    for checkpoint in matching(folder / "tune" / name, "*/checkpoint_*"):
+        remove_tree(checkpoint)
+
+
+def _is_restorable(path: Location) -> bool:
     """Tune's snapshots are not written whole or not at all, so a kill can leave half of one."""
-    newest = max(path.glob("experiment_state-*.json"), default=None)
     try:
-        return newest is not None and bool(json.loads(newest.read_bytes())["trial_data"])
+        for file in matching(path, "*.pkl"):
+            deque(pickletools.genops(file.read_bytes()), 0)
+        snapshots = matching(path, "experiment_state-*.json")
+        return bool(snapshots and json.loads(snapshots[-1].read_bytes())["trial_data"])
     except ValueError:
         return False
 
 
+def _label(trial: Any) -> str:
+    """What sets the trial apart, as in seed=1,attempt=0."""
+    values = {
+        key.rpartition("/")[2]: value
+        for key, value in flatten_dict(trial.evaluated_params, "/").items()
+    }
+    pairs = (
+        f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}"
+        for key, value in reversed(values.items())
+    )
+    return re.sub(r"[^\w=,.-]", "_", ",".join(pairs))[:_LONGEST_NAME]
+
+
+def _trial_name(search: str, trial: Any) -> str:
+    return f"{search} {_label(trial)}".strip()
+
+
 def _folder_name(trial: Any) -> str:
-    return f"trial_{trial.trial_id}"
+    return f"trial_{trial.trial_id}_{_label(trial)}".rstrip("_.")
+
+
+class _StartOver(tune.Callback):
+    """Drops a checkpoint that cannot be loaded, which Tune would try for ever."""
+
+    def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
+        if trial.temporary_state.num_restore_failures:
+            log.info("The checkpoint of %s cannot be loaded, so that trial starts again", trial)
+            trial.temporary_state.num_restore_failures = 0
+            checkpoints = trial.run_metadata.checkpoint_manager
+            checkpoints._latest_checkpoint_result, checkpoints._checkpoint_results = None, []
+
+    on_trial_error = on_trial_recover
 
 
 class _Progress(tune.Callback):
@@ -115,10 +170,9 @@ class _Progress(tune.Callback):
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Trials' errors are raised or logged here, and what they print stays in Ray's own logs."""
+    """Trials' errors are raised or logged here."""
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, _ENVIRONMENT | dict(os.environ)))
-        stack.enter_context(patch.object(global_worker_stdstream_dispatcher, "handlers", []))
         for logger in map(logging.getLogger, ("ray.tune", "ray.train")):
             stack.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.CRITICAL)

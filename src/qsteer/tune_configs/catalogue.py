@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from qsteer.errors import InputError, unknown
+from qsteer.formats.locations import location
 from qsteer.platform.toml_values import read_toml
 
 PRESETS = {
@@ -22,7 +23,7 @@ def read_preset(name: str) -> dict[str, Any]:
     """The values of a preset or a TOML file. Its `experiment` key names what it runs."""
     if name not in PRESETS and not name.lower().endswith(".toml"):
         raise unknown("experiment", name, PRESETS)
-    values = read_toml(PRESETS.get(name) or Path(name))
+    values = read_toml(PRESETS.get(name) or (location(name) if "://" in name else Path(name)))
     values.pop("description", None)
     if not isinstance(values.get("experiment"), str):
         raise InputError(f'{name} does not say what to run. Add a line like: experiment = "dqmp"')

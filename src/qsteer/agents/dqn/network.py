@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from qsteer.arrays import BoolArray, FloatArray
 from qsteer.formats.array_file import read_arrays
+from qsteer.formats.locations import Location
 from qsteer.formats.network_file import read_header, write_network
 
 
@@ -45,11 +45,11 @@ class QNetwork:
             q = q[..., :-1] - q[..., :-1].mean(axis=-1, keepdims=True) + q[..., -1:]
         return q if mask is None else np.where(mask, q, -np.inf)
 
-    def save(self, path: Path, header: Mapping[str, Any] | None = None) -> None:
+    def save(self, path: Location, header: Mapping[str, Any] | None = None) -> None:
         shape = {"sizes": self.sizes, "dueling": self.dueling}
         write_network(path, {"weights": self.weights}, {**(header or {}), **shape})
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def load(cls, path: Location) -> Self:
         header = read_header(path)
         return cls(tuple(header["sizes"]), read_arrays(path)["weights"], header["dueling"])

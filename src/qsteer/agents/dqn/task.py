@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Protocol
 
 from qsteer.agents.dqn.network import QNetwork
 from qsteer.agents.dqn.settings import DqnSettings
+from qsteer.formats.locations import Location
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Recipe:
     env_config: Mapping[str, Any]
     settings: DqnSettings
     seed: int
-    save_to: Path | None = None  # where the fully trained network goes, with this header
+    save_to: Location | None = None  # where the fully trained network goes, with this header
     header: Mapping[str, Any] = field(default_factory=dict)
     # One of the task's metrics. If given, the epoch where it is highest is saved, not the last.
     keep_best: str | None = None

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
 from ray import tune
 
 from qsteer.agents.dqn.algorithm import FastDQN
@@ -13,6 +12,7 @@ from qsteer.agents.dqn.configuration import dqn_config
 from qsteer.agents.dqn.module import q_network
 from qsteer.agents.dqn.network import QNetwork
 from qsteer.agents.dqn.task import DqnTask
+from qsteer.allotment import keep_to_allotment
 from qsteer.formats.array_file import is_whole
 from qsteer.formats.network_file import read_header
 
@@ -24,7 +24,7 @@ class DqnTrial(tune.Trainable):
     """
 
     def setup(self, config: dict[str, Any], task: DqnTask) -> None:  # type: ignore[override]
-        torch.set_num_threads(1)
+        keep_to_allotment()
         # Else it announces every checkpoint, and the last announcement reaches the terminal.
         logging.getLogger("ray.train._internal.storage").setLevel(logging.WARNING)
         self._task = task

@@ -23,6 +23,7 @@ from qsteer.envs.chest import Chest
 from qsteer.errors import InputError, unknown
 from qsteer.formats.array_file import is_whole
 from qsteer.formats.grids import load_grids, read_grids
+from qsteer.formats.locations import Location, location
 from qsteer.formats.network_file import read_header
 
 
@@ -54,7 +55,7 @@ class Navigator:
 
         `seed` picks one of the run's seeds, by default the first. `rules` replaces dqn's own.
         """
-        folder = Path(run).expanduser()
+        folder = location(run)
         if policy not in POLICIES:
             raise unknown("policy", str(policy), POLICIES)
         try:
@@ -132,7 +133,7 @@ class Navigator:
         return int(cells_off.argmin())
 
 
-def _present(path: Path, maker: str) -> Path:
-    if not (path.is_file() and is_whole(path)):
+def _present(path: Location, maker: str) -> Location:
+    if not (is_whole(path)):
         raise InputError(f"{path} is missing or cut short. Give the --out folder of {maker}.")
     return path

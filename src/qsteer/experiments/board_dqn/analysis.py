@@ -68,7 +68,7 @@ def _errors_section(settings: BoardDqnSettings, errors: dict[str, dict[str, Esti
 def _training_section(folder: RunFolder) -> Section:
     figure, axes = panels(2)
     labels = {"return": "return, with exploration", "curve_error": _MEASURES["curve_error"]}
-    for _, epochs in pd.read_csv(folder / "training.csv").groupby("seed"):
+    for _, epochs in folder.table("training.csv").groupby("seed"):
         for panel, (column, label) in zip(axes, labels.items(), strict=True):
             panel.plot(epochs["steps"] / 1000, epochs[column], markersize=3, **style(0))
             panel.set(xlabel="steps (thousands)", ylabel=label)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from qsteer.envs.board_settings import BoardSettings
 from qsteer.envs.parameter_board import ID, moved, seen
 from qsteer.experiments.dqn_trials import train_dqns
 from qsteer.formats.array_file import is_whole, read_arrays, write_arrays
+from qsteer.formats.locations import Location
 from qsteer.platform.experiment import RunSettings
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import Workers
@@ -89,11 +89,11 @@ class BoardTask:
         return {"curve_error": float(np.median(seen(board, fits, y, shaped=False)[1]))}
 
 
-def _network_path(folder: RunFolder, seed: int) -> Path:
+def _network_path(folder: RunFolder, seed: int) -> Location:
     return folder / f"models/dqn-{seed}.safetensors"
 
 
-def fits_path(folder: RunFolder, seed: int) -> Path:
+def fits_path(folder: RunFolder, seed: int) -> Location:
     """`truth`, and each METHOD's estimates (n, k) and METHOD_error (n,); the first curves, `y`."""
     return folder / f"fits/{seed}.safetensors"
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from qsteer.envs.board import Board, peak
 from qsteer.envs.board_samples import Noise, draw_truths, noisy
 from qsteer.fitting.reward_pipeline import SampleSet, Training, bytes_needed, train_networks
 from qsteer.formats.array_file import is_whole, read_arrays, write_arrays
+from qsteer.formats.locations import Location
 from qsteer.platform.experiment import RunSettings
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import Workers
@@ -63,7 +63,7 @@ class Trial:
     board: Board
     truth: FloatArray | int  # (n, k), or how many to draw from the bounds
 
-    def path(self, folder: RunFolder) -> Path:
+    def path(self, folder: RunFolder) -> Location:
         return folder / f"fits/{self.model}-{self.protocol}-{self.seed}.safetensors"
 
     def read(self, folder: RunFolder) -> dict[str, FloatArray]:
@@ -71,7 +71,7 @@ class Trial:
         return read_arrays(self.path(folder))
 
 
-def network_path(folder: RunFolder, model: str) -> Path:
+def network_path(folder: RunFolder, model: str) -> Location:
     return folder / f"models/{model}.safetensors"
 
 
@@ -113,7 +113,7 @@ def _run_trial(trial: Trial, settings: StudySettings, folder: RunFolder) -> None
 
 
 def fit_by_each_method(
-    board: Board, y: FloatArray, settings: StudySettings, network: Path
+    board: Board, y: FloatArray, settings: StudySettings, network: Location
 ) -> dict[str, FloatArray]:
     """Each method's estimates (n, k). They see the curves and the bounds, never the truth or σ."""
     batch = Batch.sharing(board.x, y, board.low, board.high, known_noise=False)

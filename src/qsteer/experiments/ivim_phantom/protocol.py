@@ -11,6 +11,7 @@ from pydantic import Field
 from qsteer.errors import InputError
 from qsteer.fitting.fit import fit
 from qsteer.formats.array_file import is_whole, read_arrays, write_arrays
+from qsteer.formats.locations import Location
 from qsteer.formats.osipi import PARAMETERS, Phantom, read_phantom
 from qsteer.models.model import Model
 from qsteer.platform.experiment import RunSettings
@@ -88,7 +89,7 @@ def run(settings: PhantomSettings, folder: RunFolder, workers: Workers) -> pd.Da
 
 
 def _fit_all(
-    phantom: Phantom, settings: PhantomSettings, snr: float, seed: int, path: Path
+    phantom: Phantom, settings: PhantomSettings, snr: float, seed: int, path: Location
 ) -> None:
     """Stores each method's mean and standard deviation (2, tissues, 3) over the draws."""
     theta = np.c_[np.ones(len(phantom.tissues)), phantom.tissues]

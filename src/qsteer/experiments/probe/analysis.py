@@ -160,7 +160,7 @@ def _rules_section(study: _Study) -> Section:
 
 def _tuning_section(study: _Study) -> Section:
     trials = pd.DataFrame(read_trials(study.folder))
-    history = pd.read_csv(study.folder / "training.csv")
+    history = study.folder.table("training.csv")
     figure, (returns, successes) = panels(2)
     for _, epochs in history.groupby(["seed", "attempt"]):
         for panel, values in ((returns, epochs["return"]), (successes, 100 * epochs["success"])):

@@ -2,7 +2,6 @@
 
 import logging
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from qsteer.experiments.probe.settings import ProbeSettings
 from qsteer.experiments.probe.subjects import keep_subjects, kept_subjects, training_and_test
 from qsteer.experiments.probe.tuning import train_dqn
 from qsteer.formats.array_file import is_whole, read_arrays, write_arrays
+from qsteer.formats.locations import Location
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import Workers
 
@@ -53,7 +53,7 @@ def run(settings: ProbeSettings, folder: RunFolder, workers: Workers) -> pd.Data
     )
 
 
-def _path(folder: RunFolder, method: str, seed: int, rules: str) -> Path:
+def _path(folder: RunFolder, method: str, seed: int, rules: str) -> Location:
     name = f"dqn-{rules or 'none'}" if method == "dqn" else method
     return folder / f"searches/{name}-{seed}.safetensors"
 

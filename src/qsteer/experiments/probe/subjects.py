@@ -10,6 +10,7 @@ from qsteer.errors import InputError
 from qsteer.experiments.probe.settings import ProbeSettings
 from qsteer.formats.array_file import is_whole
 from qsteer.formats.grids import Grids, load_grids, on_one_grid, plain_name, read_grids, save_grids
+from qsteer.formats.locations import Location
 from qsteer.platform.run_folder import RunFolder
 
 
@@ -66,7 +67,7 @@ def _refuse_shared(training: Grids, test: Grids, settings: ProbeSettings) -> Non
             )
 
 
-def _paths(folder: RunFolder) -> tuple[Path, Path]:
+def _paths(folder: RunFolder) -> tuple[Location, Location]:
     return population_path(folder.path), folder / "searches/subjects.safetensors"
 
 

@@ -4,7 +4,6 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,7 @@ from qsteer.experiments.probe.subjects import split
 from qsteer.formats.array_file import is_whole
 from qsteer.formats.atomic import write_json
 from qsteer.formats.grids import Grids
+from qsteer.formats.locations import Location
 from qsteer.formats.network_file import read_header
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import Workers
@@ -43,7 +43,7 @@ class ProbeTask:
     settings: ProbeSettings
     training: Grids
     scored: Grids
-    run: Path | None = None
+    run: Location | None = None
 
     def _start(self, values: Mapping[str, Any]) -> Position:
         chest = chest_of(self.training)
@@ -82,7 +82,7 @@ class ProbeTask:
         }
 
 
-def _attempt_path(run: Path, seed: int, attempt: int) -> Path:
+def _attempt_path(run: Location, seed: int, attempt: int) -> Location:
     return run / f"tune/attempts/dqn-{seed}-{attempt}.safetensors"
 
 

@@ -9,7 +9,7 @@ from qsteer.agents.tuning.history import Past
 from qsteer.agents.tuning.importance import importance
 from qsteer.agents.tuning.space import Space
 from qsteer.experiments.roa_cnn.settings import UNTUNED, CnnSettings
-from qsteer.experiments.roa_cnn.stages import Trial, model_file, read_search, winner
+from qsteer.experiments.roa_cnn.stages import Trial, model_file, read_failures, read_search, winner
 from qsteer.experiments.roa_looks import look
 from qsteer.formats.network_file import read_history
 from qsteer.platform.figures import COLOURS, panels, shared_legend
@@ -31,12 +31,20 @@ def report(settings: CnnSettings, folder: RunFolder, results: pd.DataFrame) -> R
     best = max(settings.methods, key=lambda method: accuracy[method].mean)
     repeats = f"{settings.seeds} repeat" + "s" * (settings.seeds > 1)
     shares, mattered = _importance(settings, searches)
+    failures = [
+        {"method": method, "seed": seed, "error": error}
+        for method in by_method
+        for seed in settings.all_seeds
+        for error in read_failures(folder, method, seed)
+    ]
+    lost = "Each crashed on every try, and its search went on without it."
     return Report(
         "Hyperparameter searches on a CNN",
         f"With {settings.budget} epochs for each search, {best} found the most accurate network: "
         f"{accuracy[best].mean:.2%} on the test images, against {accuracy[UNTUNED].mean:.2%} "
-        f"untuned ({repeats}).",
+        f"untuned ({repeats}{f'; trials that failed: {len(failures)}' if failures else ''}).",
         [
+            *([Section("Failed trials", lost, table=pd.DataFrame(failures))] if failures else []),
             _scores(settings, by_method),
             _by_epoch(settings, folder, searches),
             _best_so_far(settings, searches),
@@ -47,6 +55,7 @@ def report(settings: CnnSettings, folder: RunFolder, results: pd.DataFrame) -> R
             "test_accuracy": {method: each.as_json() for method, each in accuracy.items()},
             "repeats": settings.seeds,
             "importance": shares,
+            "failed_trials": len(failures),
         },
     )
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shutil
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -12,16 +11,18 @@ import pandas as pd
 from ray import tune
 
 from qsteer.cache import digest
+from qsteer.errors import one_line
 from qsteer.experiments.roa_cnn import shapes
 from qsteer.experiments.roa_cnn.settings import UNTUNED, CnnSettings
 from qsteer.experiments.roa_cnn.trials import CnnTrial, Images, final_epoch
 from qsteer.formats.array_file import write_arrays
-from qsteer.formats.atomic import write_text
+from qsteer.formats.atomic import write_json, write_text
 from qsteer.formats.fingerprint import check_unchanged
 from qsteer.formats.image_set import ImageSet, read_image_set
+from qsteer.formats.locations import Location, remove_tree
 from qsteer.formats.network_file import read_history
 from qsteer.platform.run_folder import RunFolder
-from qsteer.platform.trials import run_trials
+from qsteer.platform.trials import remove_checkpoints, run_trials
 from qsteer.platform.workers import Workers
 from qsteer.tune_configs.searches import tune_config
 
@@ -30,16 +31,26 @@ Trial = dict[str, Any]
 _CURVES = ["training_iteration", "accuracy", "loss", "ended_at"]
 
 
-def search_file(folder: RunFolder, method: str, seed: int) -> Path:
+def search_file(folder: RunFolder, method: str, seed: int) -> Location:
     return folder / f"searches/{method}-{seed}.json"
 
 
-def model_file(folder: RunFolder, method: str, seed: int) -> Path:
+def model_file(folder: RunFolder, method: str, seed: int) -> Location:
     return folder / f"models/{method}-{seed}.safetensors"
 
 
 def read_search(folder: RunFolder, method: str, seed: int) -> list[Trial]:
     return json.loads(search_file(folder, method, seed).read_bytes())
+
+
+def _failures_file(folder: RunFolder, method: str, seed: int) -> Location:
+    return folder / f"searches/{method}-{seed}-failures.json"
+
+
+def read_failures(folder: RunFolder, method: str, seed: int) -> list[str]:
+    """The error of each of the search's trials that crashed on every try."""
+    path = _failures_file(folder, method, seed)
+    return json.loads(path.read_bytes()) if path.exists() else []
 
 
 def winner(trials: list[Trial]) -> Trial:
@@ -81,9 +92,12 @@ def run(settings: CnnSettings, folder: RunFolder, workers: Workers) -> pd.DataFr
             model_file(folder, method, seed),
         )
         epochs = range(len(read_history(path)) + 1, config["epochs"] + 1)
-        finals.append([partial(final_epoch, config, images, seed, path, epoch) for epoch in epochs])
+        train = partial(
+            final_epoch, config, images, seed, path, folder / f"tune/winners/{method}-{seed}"
+        )
+        finals.append([partial(train, epoch) for epoch in epochs])
     workers.run("Training the winners", finals, gpu=True)
-    shutil.rmtree(images.path.parent)
+    remove_tree(images.path.parent)
     return pd.DataFrame([_row(folder, method, seed) for method, seed in cases])
 
 
@@ -139,9 +153,12 @@ def _search(
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
         )
     trials = [_trial(each) for each in results if each.metrics and "accuracy" in each.metrics]
+    if results.errors:
+        write_json(
+            _failures_file(folder, method, seed), [one_line(each) for each in results.errors]
+        )
     write_text(search_file(folder, method, seed), json.dumps(trials))
-    for checkpoint in (folder / "tune" / name).glob("*/checkpoint_*"):
-        shutil.rmtree(checkpoint)
+    remove_checkpoints(name, folder)
 
 
 def _trial(result: Any) -> Trial:

@@ -1,7 +1,6 @@
 """Trains one CNN an epoch at a time. Stopping and going on later changes no result."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,10 @@ import torch
 from torch.nn import functional
 
 from qsteer.agents.cnn import as_input, build
+from qsteer.agents.device import best_device
 from qsteer.formats.array_file import read_arrays
 from qsteer.formats.image_set import ImageSet
+from qsteer.formats.locations import Location
 from qsteer.formats.network_file import read_history, write_network
 
 _SGD_RATE = 20  # SGD takes so many times the learning rate, so that one range suits both.
@@ -28,7 +29,7 @@ class Training:
     def __init__(self, config: Mapping[str, Any], images: ImageSet, seed: int) -> None:
         self.config, self.images, self.seed = dict(config), images, seed
         self.history: list[dict[str, float]] = []
-        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self._device = best_device()
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             self.network = build(config, images.x_train.shape[1:], len(images.classes))
@@ -105,7 +106,7 @@ class Training:
             columns = np.where(rng.random((count, 1)) < 0.5, columns, columns[:, ::-1])
         return pixels[np.arange(count)[:, None, None], rows[:, :, None], columns[:, None, :]]
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Location) -> None:
         """The weights and, while there is training left, the optimizer's state."""
         tensors = dict(self.network.state_dict())
         for index, state in ({} if self.is_done else self._optimizer.state_dict()["state"]).items():
@@ -118,7 +119,7 @@ class Training:
         }
         write_network(path, {name: each.cpu().numpy() for name, each in tensors.items()}, header)
 
-    def load(self, path: Path) -> None:
+    def load(self, path: Location) -> None:
         self.history = read_history(path)
         tensors = {name: torch.from_numpy(each) for name, each in read_arrays(path).items()}
         parameters = list(self.network.parameters())

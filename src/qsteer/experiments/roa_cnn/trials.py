@@ -10,9 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from ray import tune
 
+from qsteer.allotment import keep_to_allotment
 from qsteer.formats.array_file import read_arrays
 from qsteer.formats.image_set import ImageSet, balanced_order
+from qsteer.formats.locations import Location
 from qsteer.formats.network_file import read_history
+from qsteer.formats.tensorboard_log import log_scalars
 
 if TYPE_CHECKING:
     from qsteer.experiments.roa_cnn.training import Training
@@ -24,7 +27,7 @@ _CHECKPOINT = "network.safetensors"
 class Images:
     """The run's images, in a file that every worker can read."""
 
-    path: Path
+    path: Location
     classes: tuple[str, ...]
     fingerprint: str
 
@@ -54,6 +57,7 @@ def _training(config: Mapping[str, Any], images: ImageSet, seed: int) -> "Traini
 
 class CnnTrial(tune.Trainable):
     def setup(self, config: dict[str, Any], images: ImageSet, seed: int) -> None:  # type: ignore[override]
+        keep_to_allotment()
         self._images, self._seed = images, seed
         self.reset_config(config)
 
@@ -73,7 +77,7 @@ class CnnTrial(tune.Trainable):
 
 
 def final_epoch(
-    config: Mapping[str, Any], images: Images, seed: int, path: Path, epoch: int
+    config: Mapping[str, Any], images: Images, seed: int, path: Location, logs: Location, epoch: int
 ) -> None:
     """One epoch of the network in `path`, on all images. The last scores the test images."""
     if len(read_history(path)) >= epoch:
@@ -84,4 +88,5 @@ def final_epoch(
     training.train_epoch()
     if training.is_done:
         training.history[-1] |= training.score()
+    log_scalars(logs, {epoch: training.history[-1]})
     training.save(path)

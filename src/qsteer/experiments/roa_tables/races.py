@@ -2,11 +2,10 @@
 
 import hashlib
 import json
+import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -19,10 +18,12 @@ from qsteer.errors import InputError, unknown
 from qsteer.experiments.roa_tables.tasks import Source, Task, find_sources
 from qsteer.formats.atomic import write_json
 from qsteer.formats.fingerprint import check_unchanged
+from qsteer.formats.locations import Location
 from qsteer.formats.search_history import PastSearch
+from qsteer.formats.tensorboard_log import log_scalars
 from qsteer.platform.experiment import RunSettings
 from qsteer.platform.run_folder import RunFolder
-from qsteer.platform.workers import Workers
+from qsteer.platform.workers import Shared, Workers
 from qsteer.settings import choices
 from qsteer.tune_configs.searches import SEARCHES, make_search
 
@@ -66,17 +67,20 @@ class Race:
     source: Source
     others: Sequence[Source]
     method: str
-    path: Path
-    version: str  # of the tables, which a worker keeps from one race to the next
+    path: Location
+    logs: Location
+    tasks: Shared[dict[Source, Task]]
 
     def __call__(self) -> None:
         first = self.settings.seed
-        write_json(
-            self.path, [self.row(seed) for seed in range(first, first + self.settings.seeds)]
-        )
+        races = [self._race(seed) for seed in range(first, first + self.settings.seeds)]
+        if best := races[0][1]:
+            log_scalars(self.logs, {spent: {"best_loss": loss} for spent, loss in best.items()})
+        write_json(self.path, [row for row, _ in races])
 
-    def row(self, seed: int) -> dict[str, Any]:
-        task = _loaded(self.source, self.version)
+    def _race(self, seed: int) -> tuple[dict[str, Any], dict[int, float]]:
+        """Its row of results, and each new lowest loss by the epochs spent until then."""
+        task, lowest, best = self.tasks.value[self.source], np.inf, {}
         # Tasks may share their configurations, and must not share their luck.
         rng = np.random.default_rng([seed, zlib.crc32(self.source.name.encode())])
         budget, spent, reached = self.settings.budget * task.epochs, 0, False
@@ -92,6 +96,8 @@ class Race:
         )
         for trial in replay(search, task.param_space, task.curve_of):
             spent += 1
+            if -np.inf < trial.curve[-1] < lowest:
+                lowest = best[spent] = trial.curve[-1]
             if reached := bool(
                 trial.epoch == task.epochs and -np.inf < trial.curve[-1] <= task.target
             ):
@@ -104,7 +110,7 @@ class Race:
             "epochs_to_target": spent if reached else budget,
             "reached": reached,
             "trials": len(search.entries),
-        }
+        }, best
 
     def _history(self, task: Task, rng: np.random.Generator) -> list[PastSearch]:
         misleading, history = self.settings.misleading, []
@@ -113,17 +119,12 @@ class Race:
                 -1
             ]
             decoy = task.candidates.features[rng.choice(second_quarter)]
-        for other in (_loaded(source, self.version) for source in self.others):
+        for other in (self.tasks.value[source] for source in self.others):
             pretended = -other.finals if misleading == "reversed" else None
             if misleading == "decoy":
                 pretended = np.linalg.norm(other.candidates.features - decoy, axis=1)
             history.append(other.sample(self.settings.history, rng, pretended))
         return history
-
-
-@lru_cache(maxsize=64)
-def _loaded(source: Source, version: str) -> Task:
-    return source.load()
 
 
 def _chosen(settings: TablesSettings) -> dict[Source, list[Source]]:
@@ -164,14 +165,27 @@ def check(settings: TablesSettings) -> int:
     return 0
 
 
+def _plain(name: str) -> str:
+    return re.sub(r"[^\w.-]", "_", name)[:60]
+
+
 def run(settings: TablesSettings, folder: RunFolder, workers: Workers) -> pd.DataFrame:
     chosen = _chosen(settings)
     files = [each.path for each in _used(chosen) if each.path]
     files += sorted({path.with_name("space.json") for path in files})
     version = digest(*(hashlib.sha256(path.read_bytes()).digest() for path in files))
     check_unchanged(folder / "data.txt", settings.tables, version)
+    tasks = workers.share({source: source.load() for source in _used(chosen)})
     races = [
-        Race(settings, source, others, method, folder / f"searches/{i}-{method}.json", version)
+        Race(
+            settings,
+            source,
+            others,
+            method,
+            folder / f"searches/{i}-{method}.json",
+            folder / f"tune/{i}-{_plain(source.name)}/{method}",
+            tasks,
+        )
         for i, (source, others) in enumerate(chosen.items())
         for method in settings.methods
     ]
