@@ -19,6 +19,7 @@ def read(source, metric="accuracy"):
         "rate,kind,accuracy\n0.1,a,0.5\n0.25,b,\n",
         "\ufeffMy search\r\n\r\nrate;kind;accuracy;\r\n0,1;a;0,5;\r\n0,25;b;#N/A;\r\n",
         ",config/rate,accuracy,training_iteration\n0,0.1,0.5,1\n1,0.25,nan,1\n",
+        "Config/rate,ACCURACY\n-,-\n0.1,0.5\n0.25,\n",
         "rate\tloss\n0.1\t-0.5\n0.25\tinf\n",
     ],
 )
@@ -31,8 +32,9 @@ def test_curves_come_from_lists_or_from_a_row_per_epoch(tmp_path):
     lists = pd.DataFrame({"rate": [0.1, 0.2], "accuracy": [[0.5, 0.7], [0.6]]})
     lists.to_csv(tmp_path / "old.csv")
     lists.to_parquet(tmp_path / "old.parquet")
+    lists.to_excel(tmp_path / "old.xlsx")
     long = lists.explode("accuracy").assign(trial_id=list("aab"), training_iteration=[1, 2, 1])
-    for source in (lists, long, tmp_path / "old.csv", tmp_path / "old.parquet"):
+    for source in (lists, long, *tmp_path.iterdir()):
         assert read([source]) == ([0.1, 0.2], [[-0.5, -0.7], [-0.6]])
 
 

@@ -4,8 +4,10 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -14,13 +16,15 @@ import numpy as np
 import pandas as pd
 
 from qsteer.errors import InputError
+from qsteer.formats import workbook
 from qsteer.formats.parquet import read_parquet
-from qsteer.formats.table_numbers import decimal_mark, number
+from qsteer.formats.table_numbers import MISSING, decimal_mark, number
 from qsteer.formats.table_rows import read_rows
 
 _CONFIG = "config/"  # how ResultGrid.get_dataframe() marks hyperparameters
 _EPOCH = "training_iteration"
 _MOST_EPOCHS = 1_000_000
+_PARQUET = (".parquet", ".pq")
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,22 @@ class PastSearch:
     curves: list[list[float]]
     # A plain table's other columns may be anything, so they say nothing about its space.
     only_hyperparameters: bool = True
+
+
+def as_loss(value: float, mode: str) -> float:
+    """Lower is better, and a value that is not finite is the worst."""
+    return (value if mode == "min" else -value) if math.isfinite(value) else math.inf
+
+
+def respellings(found: Collection[str], wanted: Iterable[str]) -> dict[str, str]:
+    """From found names to the wanted ones that are absent, where they differ only in case."""
+    absent = {name.casefold(): name for name in wanted if name not in found}
+    folded = Counter(name.casefold() for name in found)
+    return {
+        name: absent[name.casefold()]
+        for name in found
+        if name.casefold() in absent and folded[name.casefold()] == 1
+    }
 
 
 def read_history(history: Any, metric: str, mode: str) -> list[PastSearch]:
@@ -57,14 +77,15 @@ def _from_path(path: Path, metric: str, mode: str) -> list[PastSearch]:
     if not path.exists():
         raise InputError(f"The history {path} does not exist. Check the path.")
     if not path.is_dir():
-        frame = read_parquet(path) if path.suffix.lower() == ".parquet" else _text(path, metric)
+        frame = read_parquet(path) if path.suffix.lower() in _PARQUET else _text(path, metric)
         return [_from_table(str(path), frame, metric, mode)]
     # An experiment, a folder of experiments, or a qsteer run.
     for pattern in ("*/result.json", "*/*/result.json", "tune/*/*/result.json"):
         if logs := sorted(path.glob(pattern)):
             experiments = groupby(logs, key=lambda log: log.parents[1])
             return [_from_logs(str(folder), each, metric, mode) for folder, each in experiments]
-    if tables := sorted([*path.glob("[!.]*.parquet"), *path.glob("[!.]*.csv")]):
+    files = sorted(path.glob("[!.]*"))
+    if tables := [each for each in files if each.suffix.lower() in (*_PARQUET, ".csv")]:
         return [search for table in tables for search in _from_path(table, metric, mode)]
     raise InputError(
         f"The history {path} holds no trials with a result.json, and no tables. "
@@ -106,9 +127,11 @@ def _flat(result: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def _text(path: Path, metric: str) -> pd.DataFrame:
-    table = read_rows(path)
+    is_workbook = path.suffix.lower() in workbook.SUFFIXES
+    table = workbook.read_sheet(path, None) if is_workbook else read_rows(path)
     rows = [[cell.strip() for cell in row] for row in table.cells]
-    top = next((i for i, row in enumerate(rows) if metric in row or "loss" in row), None)
+    wanted = {metric.casefold(), "loss"}
+    top = next((i for i, row in enumerate(rows) if wanted & set(map(str.casefold, row))), None)
     if top is None:
         widest = max([[], *rows], key=len)
         raise _no_metric(str(path), metric, widest)
@@ -120,9 +143,11 @@ def _text(path: Path, metric: str) -> pd.DataFrame:
                 f"{path}, line {line}: the row has {len(row)} cells, and the header {width}. "
                 "Complete or remove the row, or start it with #."
             )
-    cells = np.array([row[:width] for row in body], object).reshape(-1, width)
+    body = [row[:width] for row in body if any(cell.lower() not in MISSING for cell in row)]
+    cells = np.array(body, object).reshape(-1, width)
     decimal = decimal_mark(cells.ravel()) if body else "."
 
+    @cache  # With a row per epoch, most cells are repeats.
     def parsed(cell: str) -> Any:
         value = number(cell, decimal)
         return cell if value is None or math.isnan(value) else value
@@ -135,18 +160,19 @@ def _from_table(name: str, frame: pd.DataFrame, metric: str, mode: str) -> PastS
     frame = frame.rename(columns=str)
     if twice := [each for each in frame.columns[frame.columns.duplicated()] if each]:
         raise InputError(f"The history {name} has two columns called {twice[0]!r}. Rename one.")
+    frame = frame.rename(columns=respellings(frame.columns, [metric, "loss", _EPOCH, "trial_id"]))
     if metric not in frame:
         if "loss" not in frame:
             raise _no_metric(name, metric, frame.columns)
         metric, mode = "loss", "min"
     if frame.empty:
         raise InputError(f"The history {name} has no rows. Give one row per trial.")
-    marked = [column for column in frame if column.startswith(_CONFIG)]
+    marked = [column for column in frame if column.lower().startswith(_CONFIG)]
     columns = marked or [column for column in frame if column not in (metric, "")]
     configs: dict[Any, Mapping[str, Any]] = {}
     losses: dict[Any, dict[int, float]] = {}
     for index, row in enumerate(frame.loc[:, frame.columns != ""].to_dict("records")):
-        config = {column.removeprefix(_CONFIG): row[column] for column in columns}
+        config = {column[len(_CONFIG) if marked else 0 :]: row[column] for column in columns}
         trial = row.get("trial_id", index) if _EPOCH in row else index
         configs[trial], cell = config, row[metric]
         if isinstance(cell, str) and cell.startswith("["):
@@ -167,8 +193,7 @@ def _epoch(name: str, result: Mapping[str, Any]) -> int:
 
 
 def _loss(name: str, value: Any, mode: str) -> float:
-    loss = _number(name, value)
-    return (loss if mode == "min" else -loss) if math.isfinite(loss) else math.inf
+    return as_loss(_number(name, value), mode)
 
 
 def _number(name: str, value: Any) -> float:

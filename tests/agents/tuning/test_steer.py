@@ -54,7 +54,7 @@ def test_a_history_helps_and_a_wrong_one_loses_its_trust():
 
 
 def test_baselines_start_from_a_historys_best():
-    first = toy.steps(toy.search("tpe-asha", history=table()))[0][0]
+    first = toy.steps(toy.search("tpe-asha", history=table().rename(columns=str.upper)))[0][0]
     assert toy.final_loss(first) == pytest.approx(table()["loss"].min())
 
 

@@ -10,7 +10,7 @@ from qsteer.agents.tuning.dimensions import is_number
 from qsteer.agents.tuning.space import Space
 from qsteer.arrays import FloatArray
 from qsteer.errors import InputError
-from qsteer.formats.search_history import PastSearch
+from qsteer.formats.search_history import PastSearch, respellings
 
 _FEWEST_STARTS = 5
 
@@ -25,7 +25,11 @@ class Past:
 
 def placed(search: PastSearch, space: Space) -> Past:
     """The trials that lie in `space`. A search over other hyperparameters is refused."""
-    configs = [space.flat(config) for config in search.configs]
+    renamed = respellings({str(name) for each in search.configs for name in each}, space.dimensions)
+    configs = [
+        space.flat({renamed.get(name, name): value for name, value in config.items()})
+        for config in search.configs
+    ]
     names = dict.fromkeys(name for config in configs for name in config)
     if missing := [name for name in space.dimensions if name not in names]:
         raise _other_space(search, f"it has no {', '.join(missing)}, only {', '.join(names):.150}")
