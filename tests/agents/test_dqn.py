@@ -18,7 +18,6 @@ from qsteer.agents.dqn.network import QNetwork
 from qsteer.agents.dqn.replay import ArrayReplay, Steps, Transitions, n_step_transitions
 from qsteer.agents.dqn.settings import DqnSettings
 from qsteer.envs import parameter_board, probe_grid
-from qsteer.platform.cluster import ray_session
 from running import run_python
 
 SMALL = {"epochs": 2, "epoch_steps": 600, "warm_up": 200, "envs": 8, "width": 16}
@@ -48,14 +47,8 @@ class Corridor(gymnasium.Env):
 gymnasium.register("Corridor-v0", Corridor, max_episode_steps=4)
 
 
-@pytest.fixture(scope="module")
-def ray_up():
-    with ray_session(cpus=2):
-        yield
-
-
 @pytest.fixture
-def build(ray_up):
+def build(ray_running):
     built = []
 
     def built_for(env="CartPole-v1", env_config=(), change=lambda config: config, **settings):
@@ -179,7 +172,7 @@ def test_a_remote_runner_feeds_the_learner_and_is_replaced_when_it_dies(build):
     assert (weights(algorithm) != before).any()
 
 
-def test_tune_reuses_one_actor_for_the_algorithm_itself(ray_up, tmp_path):
+def test_tune_reuses_one_actor_for_the_algorithm_itself(ray_running, tmp_path):
     config = dqn_config("CartPole-v1", {}, DqnSettings(**SMALL)).training(
         gamma=tune.grid_search([0.5, 0.9])
     )
@@ -254,6 +247,6 @@ def test_a_saved_network_opens_without_torch_or_ray(tmp_path):
     assert printed.split() == ["[13.]", "set()"]
 
 
-def test_the_example_learns_cartpole(ray_up, capsys):
+def test_the_example_learns_cartpole(ray_running, capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "examples/fast_dqn.py"), run_name="__main__")
     assert max(int(line.split()[-1]) for line in capsys.readouterr().out.splitlines()) > 120

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
-from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 from qsteer.errors import InputError, unknown
@@ -41,15 +40,6 @@ def make_search(method: str, **options: Any) -> "BudgetedSearch":
         raise unknown("search", str(method), SEARCHES)
     module, name = SEARCHES[method].home.split(".")
     kind = getattr(import_module(f"qsteer.agents.tuning.{module}"), name)
-    known = [
-        name
-        for each in kind.__mro__[:-1]
-        for name, parameter in signature(each.__init__).parameters.items()
-        if parameter.default is not parameter.empty
-    ]
-    for option in options:
-        if option not in known:
-            raise unknown(f"{method} option", option, dict.fromkeys(known))
     search: BudgetedSearch = kind(**{**SEARCHES[method].options, **options})
     return search
 
@@ -72,7 +62,7 @@ def tune_config(
     it ends by itself. By default as many trials run at once as the cluster holds. The `options`,
     such as `history` and `points_to_evaluate`, go to the searcher.
     """
-    from qsteer.agents.tuning.budgeted import check_count
+    from qsteer.agents.tuning.arguments import check_count, refusal
     from qsteer.agents.tuning.scheduler import SteerScheduler
     from qsteer.platform.private_tune import PrivateTuneConfig
 
@@ -88,7 +78,10 @@ def tune_config(
             f"tune_config needs {' and '.join(missing)}, as in: "
             "metric='loss', mode='min', max_epochs=50, budget_epochs=1000."
         )
-    check_count("max_concurrent_trials", max_concurrent_trials, 1)
+    if max_concurrent_trials is not None:
+        check_count("max_concurrent_trials", max_concurrent_trials, 1)
+    if not isinstance(reuse_actors, bool):
+        raise refusal("reuse_actors", reuse_actors, "True or False")
     return PrivateTuneConfig(
         metric=metric,
         mode=mode,

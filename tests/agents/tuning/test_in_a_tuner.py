@@ -3,8 +3,10 @@
 import math
 import os
 import runpy
+import signal
 import subprocess
 import sys
+import tempfile
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -16,24 +18,22 @@ from ray import cloudpickle, tune
 import toy_tuning as toy
 from qsteer.agents.tuning.scheduler import SteerScheduler
 from qsteer.agents.tuning.steer import SteerSearch
-from qsteer.platform.cluster import ray_session
 from qsteer.tune_configs.searches import tune_config
 
 USUAL = {"metric": "loss", "mode": "min", "max_epochs": toy.EPOCHS, "budget_epochs": 48}
 
 
 @pytest.fixture(scope="module", autouse=True)
-def ray_running():
-    cloudpickle.register_pickle_by_value(toy)  # Workers cannot import from the tests.
-    with ray_session(cpus=2):
-        yield
+def workers_get_the_toy(ray_running):
+    cloudpickle.register_pickle_by_value(toy)  # They cannot import from the tests.
 
 
 @pytest.fixture
 def fit(tmp_path):
-    def run(trainable, config, name="run", **extra):
+    def run(trainable, config, name="run", failures=0, **extra):
         space = toy.space() | {"log": str(tmp_path / f"{name}.log")} | extra
         where = tune.RunConfig(name=name, storage_path=str(tmp_path), verbose=0)
+        where.failure_config = tune.FailureConfig(max_failures=failures)
         results = tune.Tuner(
             trainable, param_space=space, tune_config=config, run_config=where
         ).fit()
@@ -54,26 +54,61 @@ def test_the_replay_and_a_real_tuner_make_the_same_decisions(fit, method):
     assert toy.final_loss(toy.steps(later)[0][0]) < 1
 
 
-def test_parallel_trials_without_checkpoints_survive_faults_and_never_restart(fit):
+def test_parallel_trials_survive_faults_and_those_that_load_no_checkpoint_never_restart(fit):
     def train(config):
         for epoch in range(1, toy.EPOCHS + 1):
             result = toy.train(config, epoch)
             if config["rate"] == 0.9:
                 raise MemoryError
-            tune.report(({"loss": math.nan} if config["rate"] > 0.1 else result) | {"epoch": epoch})
+            if config["rate"] == 0.5:
+                result["loss"] = math.nan
+            with tempfile.TemporaryDirectory() as folder:
+                unread = tune.Checkpoint.from_directory(folder)
+                tune.report(result | {"epoch": epoch}, checkpoint=unread)
 
     points = [{"rate": 0.9}, {"rate": 0.5}, {"rate": 0.01}]
     config = tune_config("steer", **USUAL, points_to_evaluate=points)
     results, epochs = fit(train, config, scale=tune.choice([abs, round]))
-    assert results.num_errors == 1
-    assert len(epochs) <= 48
+    assert [type(error.cause) for error in results.errors] == [MemoryError]
+    assert 48 - toy.EPOCHS < len(epochs) <= 48
     # Trials that differ only in `scale` log the same lines, so each is asked for its own count.
     for metrics in (result.metrics for result in results if not result.error):
         assert metrics["epoch"] == metrics["training_iteration"]
     assert results.get_best_result().metrics["training_iteration"] == toy.EPOCHS
 
 
-def test_the_parts_work_in_a_tune_config_of_ones_own(fit):
+def test_the_best_result_is_fully_trained_though_curves_overfit_and_a_worker_is_killed(fit):
+    def train(config):
+        for epoch in range(1, 5):  # It ends by itself, before max_epochs.
+            if epoch == 3 and not (killed := Path(config["log"] + ".killed")).exists():
+                killed.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            toy.train(config, epoch)
+            result = {"loss": config["dropout"] + epoch, "epoch": epoch}
+            with tempfile.TemporaryDirectory() as folder:
+                tune.report(result, checkpoint=tune.Checkpoint.from_directory(folder))
+
+    options = USUAL | {"budget_epochs": 24, "max_concurrent_trials": 1}
+    results, _ = fit(train, tune_config("random-asha", **options), failures=1)
+    reports = [result.metrics for result in results]
+    assert all(each["epoch"] == each["training_iteration"] for each in reports)
+    best = min(each["loss"] for each in reports if each["epoch"] == 4)
+    assert min(each["loss"] for each in reports) < best
+    stored = tune.ResultGrid(tune.ExperimentAnalysis(results.experiment_path))
+    for grid in (results, stored):
+        assert grid.get_best_result("loss", "min").metrics["loss"] == best
+
+
+class AsRestored(SteerScheduler):
+    """After a restore, Tune carries out a pause that was under way at the kill."""
+
+    def on_trial_add(self, controller, trial):
+        if len(controller.get_trials()) == 1:
+            controller._tune_controller._cached_trial_decisions[trial.trial_id] = "PAUSE"
+        super().on_trial_add(controller, trial)
+
+
+def test_the_parts_work_in_a_tune_config_of_ones_own_and_a_stray_pause_stalls_nothing(fit):
     class Trainable(tune.Trainable):
         def step(self):
             return toy.train(self.config, self.iteration + 1) | {"done": self.iteration == 3}
@@ -87,8 +122,8 @@ def test_the_parts_work_in_a_tune_config_of_ones_own(fit):
         def reset_config(self, config):
             return True
 
-    parts = {"search_alg": SteerSearch(), "scheduler": SteerScheduler(), "reuse_actors": True}
-    config = tune.TuneConfig(metric="loss", mode="min", num_samples=8, **parts)
+    parts = {"search_alg": SteerSearch(), "scheduler": AsRestored(), "reuse_actors": True}
+    config = tune.TuneConfig(metric="loss", mode="min", num_samples=8, time_budget_s=120, **parts)
     results, epochs = fit(Trainable, config)
     assert (len(results), results.num_errors) == (8, 0)
     assert len(set(epochs)) == len(epochs) < 8 * 4
@@ -140,18 +175,6 @@ def test_the_example_explains_most_of_its_data(capsys):
     names = runpy.run_path(str(example), run_name="__main__")
     assert names["best"].metrics["loss"] < (names["Y"][100:] ** 2).mean() / 2
     assert "after 20 epochs" in capsys.readouterr().out
-
-
-def test_a_pause_that_was_under_way_at_a_kill_does_not_stall_the_search(fit):
-    class AsRestored(SteerScheduler):
-        def on_trial_add(self, controller, trial):
-            controller._tune_controller._cached_trial_decisions[trial.trial_id] = "PAUSE"
-            super().on_trial_add(controller, trial)
-
-    search = SteerSearch(max_epochs=toy.EPOCHS, budget_epochs=toy.EPOCHS)
-    config = tune.TuneConfig("min", "loss", search, AsRestored(), -1, time_budget_s=120)
-    results, _ = fit(toy.resumable, config)
-    assert results.get_best_result().metrics["training_iteration"] == toy.EPOCHS
 
 
 KILLED = """

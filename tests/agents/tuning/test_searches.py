@@ -2,6 +2,8 @@
 
 import math
 from collections import Counter
+from inspect import signature
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,8 +11,9 @@ from ray import tune
 from ray.tune.impl.placeholder import create_resolvers_map, inject_placeholders
 
 import toy_tuning as toy
-from qsteer import InputError
-from qsteer.agents.tuning.roa import ROASearch
+from qsteer import InputError, ROASearch, SteerScheduler, SteerSearch
+from qsteer.agents.tuning.ledger import State
+from qsteer.agents.tuning.replay import replay
 from qsteer.tune_configs.searches import SEARCHES, tune_config
 
 every_search = pytest.mark.parametrize("method", SEARCHES)
@@ -54,6 +57,44 @@ def test_given_points_come_first_and_nans_do_no_harm(method):
     first, second, *_ = [config for config, epoch, _ in history if epoch == 1]
     assert (first, second["rate"]) == (whole, 0.0123)
     assert math.isfinite(toy.best_final(history))
+
+
+@every_search
+def test_crashes_and_a_killed_worker_neither_end_a_search_nor_shrink_it(method):
+    def crashing(config):
+        return [] if config["net"]["kind"] == "c" else toy.curve(config)
+
+    search = quick(method, points_to_evaluate=[{"net": {"kind": kind}} for kind in "ca"])
+    for trial in replay(search, toy.space(), crashing):
+        if (trial.trial_id, trial.epoch) == ("1", 1):
+            trial.status = "ERROR"
+    states = [entry.state for entry in search.entries.values()]
+    assert states[0] is State.FAILED and states[1] is not State.FINISHED
+    assert State.FINISHED in states
+    assert search.budget_epochs - toy.EPOCHS < search.spent <= search.budget_epochs
+
+
+def test_a_trial_that_a_fault_sets_back_at_its_end_is_trained_to_the_end_again():
+    search = toy.search("random", max_epochs=2)
+    search.set_search_properties(None, None, toy.space())
+    search.suggest("0")
+    decisions = [
+        search.decide("0", {"loss": 1, "training_iteration": n}, False) for n in (1, 2) * 2
+    ]
+    assert (decisions, search.spent) == (["CONTINUE", "STOP"] * 2, 2)
+
+
+def test_a_grid_that_runs_out_is_followed_by_a_finer_one_with_no_repeats():
+    history = toy.steps(toy.search("grid"), lambda _: [1.0], {"x": tune.uniform(0, 1)})
+    assert len({config["x"] for config, *_ in history}) == len(history) > 9 * toy.EPOCHS
+
+
+def test_a_search_saved_in_format_version_1_goes_on_as_it_did_then():
+    search = toy.search()
+    search.restore(Path(__file__).with_name("stored") / "steer-version-1.pkl")
+    config = search.suggest("10")
+    assert (config["net"], config["dropout"]) == ({"kind": "b", "width": 240}, 0.05)
+    assert config["rate"] == pytest.approx(0.00993002)
 
 
 @pytest.mark.parametrize("method", [name for name in SEARCHES if name != "bayes"])
@@ -199,9 +240,31 @@ def test_a_point_outside_the_space_is_named(point, message):
         ({"histroy": []}, "Did you mean 'history'"),
         ({"method": "tpe-asha", "reduction_factor": 1}, "reduction_factor cannot be 1"),
         ({"method": "roa", "discount": 2}, "discount cannot be 2"),
+        ({"method": "roa", "levels": None}, "levels cannot be None. Give a whole number from 2"),
+        ({"reuse_actors": "no"}, "reuse_actors cannot be 'no'"),
+        ({"candidates": 3}, "candidates cannot be 3. Give a list of dicts"),
     ],
 )
 def test_tune_config_refuses_wrong_arguments_at_once(wrong, message):
     usual = {"metric": "loss", "mode": "min", "max_epochs": 5, "budget_epochs": 50}
     with pytest.raises(InputError, match=message):
         tune_config(**usual | wrong)
+
+
+ODD = [None, True, -1, 0, 2.5, 10**30, math.nan, "", "a", [], [1], [{}], {1: 2}, np.ones(2), len]
+
+
+@pytest.mark.parametrize("make", [ROASearch, SteerSearch, SteerScheduler, tune_config])
+def test_any_value_of_any_argument_works_or_is_refused_in_one_line(make):
+    usual = {"metric": "loss", "mode": "min", "max_epochs": 2, "budget_epochs": 4}
+    takers = (make, SteerSearch)
+    names = {name for each in takers for name in signature(each).parameters} | {"reduction_factor"}
+    base = {SteerScheduler: {}, tune_config: usual | {"method": "random-asha"}}.get(make, usual)
+    for name in sorted(names):
+        for value in ODD:
+            try:
+                made = make(**base | {name: value})
+                if make is not SteerScheduler:
+                    next(replay(getattr(made, "search_alg", made), toy.space(), toy.curve))
+            except InputError as error:
+                assert "\n" not in str(error)

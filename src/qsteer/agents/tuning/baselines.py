@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from ray.tune.schedulers import ASHAScheduler, TrialScheduler
 
+from qsteer.agents.tuning.arguments import refusal
 from qsteer.agents.tuning.budgeted import BudgetedSearch
 from qsteer.agents.tuning.dimensions import Choice, is_number, levels
 from qsteer.agents.tuning.ledger import Entry
 from qsteer.arrays import FloatArray
-from qsteer.errors import InputError
 
 # ASHA would keep a trial whose result is NaN, and cannot take percentiles of infinities.
 _WORST = 1e300
@@ -21,10 +21,9 @@ class Baseline(BudgetedSearch):
 
     def __init__(self, *arguments: Any, reduction_factor: int = 0, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        if reduction_factor != 0 and not (is_number(reduction_factor) and reduction_factor > 1):
-            raise InputError(
-                f"reduction_factor cannot be {reduction_factor!r:.40}. Give a number above 1."
-            )
+        factor = reduction_factor if is_number(reduction_factor) else -1
+        if not (factor == 0 or 1.01 <= factor <= 10**6):
+            raise refusal("reduction_factor", reduction_factor, "a number above 1, such as 3")
         self._reduction_factor = reduction_factor
 
     def _begin(self) -> None:
@@ -66,21 +65,34 @@ class RandomSearch(Baseline):
 
 
 class GridSearch(Baseline):
-    """The coarsest even grid that fills the budget, in random order. Choices keep every value."""
+    """The coarsest even grid that fills the budget, in random order. Choices keep every value.
+
+    Where trials crash or end early and so leave epochs over, a finer grid follows.
+    """
 
     blind = True
 
     def _begin(self) -> None:
         super()._begin()
+        self._lay_out(self._full_trials)
+
+    def _lay_out(self, cells: int) -> None:
         dimensions = list(self.space.dimensions.values())
         counts = [each.count if isinstance(each, Choice) else 2 for each in dimensions]
-        while math.prod(counts) < min(self._full_trials, self.space.count):
+        while math.prod(counts) < min(cells, self.space.count):
             finer = [i for i, each in enumerate(dimensions) if counts[i] < each.count]
             counts[min(finer, key=counts.__getitem__)] += 1
         self._levels = [levels(*pair) for pair in zip(dimensions, counts, strict=True)]
         self._visited: set[tuple[int, ...]] = set()
+        for entry in self.entries.values():
+            pairs = zip(self._levels, entry.point, strict=True)
+            matches = [np.flatnonzero(np.isclose(each, at)) for each, at in pairs]
+            if all(map(len, matches)):
+                self._visited.add(tuple(int(match[0]) for match in matches))
 
     def _propose(self) -> FloatArray | None:
+        if len(self._visited) == math.prod(map(len, self._levels)):
+            self._lay_out(2 * len(self.entries))
         sizes = [len(each) for each in self._levels]
         while len(self._visited) < math.prod(sizes):
             if (cell := tuple(self.rng.integers(sizes).tolist())) not in self._visited:

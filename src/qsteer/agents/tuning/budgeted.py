@@ -2,21 +2,21 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
-from numbers import Integral
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
-import pandas as pd
 from ray import cloudpickle
 from ray.tune.schedulers import TrialScheduler
 from ray.tune.search import Searcher
 
+from qsteer.agents.tuning import arguments
+from qsteer.agents.tuning.arguments import Config
 from qsteer.agents.tuning.candidates import Candidates
 from qsteer.agents.tuning.dimensions import Choice
 from qsteer.agents.tuning.history import Past, best_points, placed
-from qsteer.agents.tuning.ledger import Entry, State
+from qsteer.agents.tuning.ledger import Entry, State, reported_loss
 from qsteer.agents.tuning.space import Space
 from qsteer.arrays import FloatArray
 from qsteer.errors import InputError
@@ -28,8 +28,6 @@ FORMAT_VERSION = 1
 _MOST_FAILURES = 12
 
 log = logging.getLogger(__name__)
-
-Config = Mapping[str, Any]
 
 
 class Slots(Protocol):
@@ -70,11 +68,18 @@ class BudgetedSearch(Searcher):
         history: Any = None,
         candidates: Sequence[Config] | Candidates | None = None,
         seed: int | None = 0,
+        **others: Any,
     ) -> None:
-        _check(metric, mode, max_epochs, budget_epochs, seed)
+        arguments.check_names(type(self), others)
+        arguments.check_goal(metric, mode)
+        arguments.check_budget(max_epochs, budget_epochs)
+        if seed is not None:
+            arguments.check_count("seed", seed, 0)
+        if not isinstance(candidates, Candidates | None):
+            candidates = arguments.listed_configs("candidates", candidates)
         super().__init__(metric, mode)
         self.max_epochs, self.budget_epochs, self.seed = max_epochs, budget_epochs, seed
-        self._points = _configs(points_to_evaluate, "points_to_evaluate")
+        self._points = arguments.listed_configs("points_to_evaluate", points_to_evaluate)
         self._history = read_history(history, metric, mode) if metric and mode else history
         self._candidates = candidates
         self.max_concurrent: int | None = None
@@ -115,7 +120,7 @@ class BudgetedSearch(Searcher):
     def set_search_properties(
         self, metric: str | None, mode: str | None, config: dict[str, Any], **spec: Any
     ) -> bool:
-        _check(metric, mode)
+        arguments.check_goal(metric, mode)
         for name, ours, theirs in (("metric", self._metric, metric), ("mode", self._mode, mode)):
             if not (ours or theirs):
                 raise InputError(f"The search has no {name}. Give {name}= to the TuneConfig.")
@@ -134,21 +139,12 @@ class BudgetedSearch(Searcher):
         self.may_start, self.over, self._idle = True, False, False
         self._waiting = [self.space.given(each, "points_to_evaluate") for each in self._points]
         self._given: dict[str, Any] = {}
-        self.pool = self._pool()
+        self.pool = Candidates.of(self.space, self._candidates)
         self.untried = np.ones(len(self.pool or ()), bool)
         self._begin()
         if searches := read_history(self._history, self.metric, self.mode):
             self._remember([placed(search, self.space) for search in searches])
         return True
-
-    def _pool(self) -> Candidates | None:
-        if self._candidates is None or isinstance(self._candidates, Candidates):
-            return self._candidates
-        configs = map(self.space.flat, _configs(self._candidates, "candidates"))
-        distinct = {
-            repr([each.get(name) for name in self.space.dimensions]): each for each in configs
-        }
-        return Candidates(self.space, pd.DataFrame(list(distinct.values()), dtype=object))
 
     def set_max_concurrency(self, max_concurrent: int) -> bool:
         """Keeps the limit here: Tune's own would count paused trials, and never start another."""
@@ -232,11 +228,11 @@ class BudgetedSearch(Searcher):
         """The scheduler's answer to a result."""
         self.on_trial_result(trial_id, result)
         entry = self.entries[trial_id]
+        if result["training_iteration"] < len(entry.curve):
+            return TrialScheduler.CONTINUE  # It is making up for epochs that a fault took.
         if len(entry.curve) >= (self.max_epochs or math.inf):
             self.move(entry, State.FINISHED)
             return TrialScheduler.STOP
-        if result["training_iteration"] < len(entry.curve):
-            return TrialScheduler.CONTINUE  # It is making up for epochs that a fault took.
         decision = self._judge(entry, can_pause)
         if decision != TrialScheduler.CONTINUE:
             self.move(entry, State.STOPPED if decision == TrialScheduler.STOP else State.PAUSED)
@@ -244,26 +240,12 @@ class BudgetedSearch(Searcher):
 
     def on_trial_result(self, trial_id: str, result: Config) -> None:
         curve = self.entries[trial_id].curve
-        epoch, loss = result.get("training_iteration", len(curve) + 1), self._loss(result)
+        epoch = result.get("training_iteration", len(curve) + 1)
+        loss = reported_loss(result, self.metric, self.mode)
         if epoch > len(curve):
             self.spent += epoch - len(curve)
             curve += [loss] * (epoch - len(curve))
             self._idle = False
-
-    def _loss(self, result: Config) -> float:
-        if self._metric not in result:
-            raise InputError(
-                f"The trainable reported no {self._metric!r}. Report it after every epoch, "
-                f"or choose the metric from: {', '.join(result)}."
-            )
-        value = result[self.metric]
-        try:
-            loss = math.nan if value is None else float(value)
-        except (TypeError, ValueError):
-            raise InputError(
-                f"The trainable reported {self._metric}={value!r:.40}. Report one number."
-            ) from None
-        return (loss if self._mode == "min" else -loss) if math.isfinite(loss) else math.inf
 
     def on_trial_complete(
         self, trial_id: str, result: Config | None = None, error: bool = False
@@ -295,37 +277,3 @@ class BudgetedSearch(Searcher):
         version, state = cloudpickle.loads(Path(checkpoint_path).read_bytes())
         check_version(Path(checkpoint_path), version, FORMAT_VERSION)
         self.__dict__.update(state)
-
-
-def _configs(configs: Any, name: str) -> list[Config]:
-    listed = [configs] if isinstance(configs, Mapping) else [] if configs is None else configs
-    if not isinstance(listed, Sequence) or not all(isinstance(each, Mapping) for each in listed):
-        raise InputError(
-            f"{name} cannot be {' '.join(repr(configs).split()):.60}. Give a list of dicts."
-        )
-    return list(listed)
-
-
-def check_count(name: str, value: Any, least: int) -> None:
-    whole = isinstance(value, Integral) and not isinstance(value, bool)
-    if value is not None and not (whole and value >= least):
-        raise InputError(f"{name} cannot be {value!r:.40}. Give a whole number from {least} up.")
-
-
-def _check(
-    metric: Any, mode: Any, max_epochs: Any = None, budget_epochs: Any = None, seed: Any = None
-) -> None:
-    if metric is not None and not (isinstance(metric, str) and metric):
-        raise InputError(f"metric cannot be {metric!r:.40}. Give the name of one reported value.")
-    if mode not in (None, "min", "max"):
-        raise InputError(f"mode cannot be {mode!r:.40}. Give 'min' or 'max'.")
-    check_count("max_epochs", max_epochs, 1)
-    check_count("budget_epochs", budget_epochs, 1)
-    check_count("seed", seed, 0)
-    if budget_epochs and not max_epochs:
-        raise InputError("budget_epochs needs max_epochs, the epochs of one full training.")
-    if budget_epochs and budget_epochs < max_epochs:
-        raise InputError(
-            f"budget_epochs={budget_epochs} cannot fully train one configuration. "
-            f"Give at least max_epochs={max_epochs}."
-        )

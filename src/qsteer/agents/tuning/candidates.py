@@ -1,10 +1,11 @@
 """A fixed list of the configurations that a search may try."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from qsteer.agents.tuning.arguments import listed_configs
 from qsteer.agents.tuning.space import Space
 from qsteer.arrays import BoolArray, FloatArray
 from qsteer.errors import InputError
@@ -34,6 +35,15 @@ class Candidates:
         self.points = np.column_stack(columns)
         self.features = space.features(self.points)
         self._lengths = (self.features**2).sum(axis=1)
+
+    @classmethod
+    def of(cls, space: Space, configs: Any) -> Self | None:
+        """From a list of dicts, nested or flat, in which repeats count once."""
+        if configs is None or isinstance(configs, cls):
+            return configs
+        flat = map(space.flat, listed_configs("candidates", configs))
+        distinct = {repr([each.get(name) for name in space.dimensions]): each for each in flat}
+        return cls(space, pd.DataFrame(list(distinct.values()), dtype=object))
 
     def __len__(self) -> int:
         return len(self.points)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from ray.tune.experiment import Trial
-from ray.tune.trainable import FunctionTrainable
 
 from qsteer.agents.tuning.budgeted import BudgetedSearch
 from qsteer.agents.tuning.scheduler import SteerScheduler
@@ -21,22 +20,26 @@ class ReplayedTrial:
     epoch: int = 0
     status: str = Trial.PENDING
 
-    def get_trainable_cls(self) -> type:
-        return FunctionTrainable
-
     def is_finished(self) -> bool:
-        return self.status == Trial.TERMINATED
+        return self.status in (Trial.TERMINATED, Trial.ERROR)
+
+
+class _Scheduler(SteerScheduler):
+    """The same decisions, with no trainable to look at."""
+
+    def _prepare(self, tune_controller: Any, trial: Trial) -> None:
+        pass
+
+    def _can_pause(self, trial: Trial, result: dict[str, Any]) -> bool:
+        return bool(result["should_checkpoint"])
 
 
 class _Controller:
     """What a scheduler sees of Tune's controller and its search algorithm."""
 
     def __init__(self, search: BudgetedSearch) -> None:
-        self.search_alg = self._tune_controller = self
+        self.search_alg = self
         self.searcher, self.finished = search, False
-
-    def update_max_pending_trials(self, count: int) -> None:
-        assert count == 1
 
     def is_finished(self) -> bool:
         return self.finished
@@ -52,8 +55,11 @@ def replay(
     curve_of: Callable[[dict[str, Any]], Sequence[float]],
     checkpoints: bool = True,
 ) -> Iterator[ReplayedTrial]:
-    """Yields the trial that ran, after every epoch. `curve_of` gives the metric by epoch."""
-    scheduler: Any = SteerScheduler()
+    """Yields the trial that ran, after every epoch. `curve_of` gives the metric by epoch.
+
+    A trial with an empty curve crashes at its start.
+    """
+    scheduler: Any = _Scheduler()
     controller = _Controller(search)
     search.set_max_concurrency(1)
     search.set_search_properties(None, None, dict(param_space))
@@ -67,7 +73,7 @@ def replay(
             scheduler.on_trial_add(controller, trial)
         if (trial := scheduler.choose_trial_to_run(controller)) is None:
             continue
-        trial.status = Trial.RUNNING
+        trial.status = Trial.RUNNING if len(trial.curve) else Trial.ERROR
         result = {"should_checkpoint": checkpoints, "training_iteration": trial.epoch}
         while trial.status == Trial.RUNNING:
             decision = scheduler.STOP

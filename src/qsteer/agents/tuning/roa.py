@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from qsteer.agents.tuning.budgeted import BudgetedSearch, check_count
+from qsteer.agents.tuning.arguments import check_count, refusal
+from qsteer.agents.tuning.budgeted import BudgetedSearch
 from qsteer.agents.tuning.dimensions import Choice, is_number, levels
 from qsteer.agents.tuning.ledger import Entry
 from qsteer.arrays import FloatArray
-from qsteer.errors import InputError
 
 # The level of every hyperparameter.
 ParameterTable = tuple[int, ...]
@@ -40,11 +40,11 @@ class ROASearch(BudgetedSearch):
         **options: Any,
     ) -> None:
         super().__init__(*arguments, **options)
-        check_count("levels", levels, 2)
+        check_count("levels", levels, 2, 100_000)
         shares = {"learning_rate": learning_rate, "discount": discount, "exploration": exploration}
         for name, share in shares.items():
             if not (is_number(share) and 0 <= share <= 1):
-                raise InputError(f"{name} cannot be {share!r:.40}. Give a number from 0 to 1.")
+                raise refusal(name, share, "a number from 0 to 1")
         self.levels, self.learning_rate = levels, learning_rate
         self.discount, self.exploration = discount, exploration
 

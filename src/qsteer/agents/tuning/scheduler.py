@@ -4,14 +4,13 @@ import math
 from typing import Any
 
 import ray
-from pyarrow.fs import FileSelector
-from ray.tune import Trainable
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
-from ray.tune.trainable import FunctionTrainable
 
+from qsteer.agents.tuning.best_result import OnlyFullyTrained
 from qsteer.agents.tuning.budgeted import BudgetedSearch
 from qsteer.agents.tuning.ledger import State
+from qsteer.agents.tuning.trainable import UsersTrainable
 from qsteer.errors import InputError
 
 _MOST_PENDING = 256
@@ -26,8 +25,10 @@ class SteerScheduler(FIFOScheduler):
 
     _supports_buffered_results = False
 
-    def __init__(self, search: BudgetedSearch | None = None) -> None:
+    def __init__(self, search: BudgetedSearch | None = None, **others: Any) -> None:
         super().__init__()
+        for name in others:
+            raise InputError(f"SteerScheduler takes no {name}. Give it to the searcher.")
         if search is not None and not isinstance(search, BudgetedSearch):
             raise _foreign(search)
         self._search: BudgetedSearch | None = None
@@ -52,7 +53,7 @@ class SteerScheduler(FIFOScheduler):
             self._resuming: list[Trial] = []
             self._restored = list(search.entries)
             self._capacity = 1.0
-            self._saves: bool | None = None  # of a class trainable, once it is known
+            self._trainable: UsersTrainable | None = None
         return self._search
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
@@ -60,7 +61,7 @@ class SteerScheduler(FIFOScheduler):
         if trial.status != Trial.PENDING:
             return
         self._capacity = search.max_concurrent or _capacity(trial)
-        _accommodate(tune_controller, trial, self._capacity)
+        self._prepare(tune_controller, trial)
         is_retry, self._trials[trial.trial_id] = trial.trial_id in self._trials, trial
         entry = search.entries.get(trial.trial_id) or search.adopt(trial.trial_id, trial.config)
         # Tuner.restore hands back every unfinished trial as pending, and would run them all.
@@ -76,14 +77,23 @@ class SteerScheduler(FIFOScheduler):
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
         search = self._attached(tune_controller)
-        if issubclass(trial.get_trainable_cls(), FunctionTrainable):
-            can_pause = bool(result.get("should_checkpoint"))  # This report has a checkpoint.
-        else:
-            goes_on = result["training_iteration"] < (search.max_epochs or math.inf)
-            if self._saves is None and search.pauses and goes_on:
-                self._saves = _saves_something(tune_controller, trial, result)
-            can_pause = bool(self._saves)
+        goes_on = result["training_iteration"] < (search.max_epochs or math.inf)
+        can_pause = search.pauses and goes_on and self._can_pause(trial, result)
         return search.decide(trial.trial_id, result, can_pause)
+
+    def _prepare(self, tune_controller: Any, trial: Trial) -> None:
+        """Sets Tune up for a trial. Its controller has no public way to do any of this."""
+        controller = tune_controller._tune_controller
+        if self._trainable is None:
+            self._trainable = UsersTrainable(controller, trial)
+            ranking = OnlyFullyTrained(self._attached(tune_controller), controller)
+            controller._callbacks._callbacks = [*controller._callbacks._callbacks, ranking]
+        self._trainable.accommodate(trial)
+        controller.update_max_pending_trials(int(min(self._capacity, _MOST_PENDING)))
+
+    def _can_pause(self, trial: Trial, result: dict[str, Any]) -> bool:
+        assert self._trainable
+        return self._trainable.can_pause(trial, result)
 
     def has_room(self) -> bool:
         assert self._search
@@ -129,33 +139,6 @@ def _foreign(search: object) -> InputError:
         f"SteerScheduler cannot work with {type(search).__name__}. "
         "Give the TuneConfig search_alg=qsteer.SteerSearch(...), or use qsteer.tune_config."
     )
-
-
-def _overrides(trial: Trial, method: str) -> bool:
-    return getattr(trial.get_trainable_cls(), method) is not getattr(Trainable, method)
-
-
-def _accommodate(controller: Any, trial: Any, capacity: float) -> None:
-    """Changes those of Tune's settings that would fail this trainable, or start it slowly."""
-    inner = controller._tune_controller
-    inner.update_max_pending_trials(int(min(capacity, _MOST_PENDING)))
-    if not _overrides(trial, "reset_config"):
-        inner._reuse_actors = False
-    if not _overrides(trial, "save_checkpoint"):
-        trial.run_metadata.checkpoint_manager.checkpoint_config.checkpoint_at_end = False
-
-
-def _saves_something(controller: Any, trial: Any, result: dict[str, Any]) -> bool | None:
-    """Tries it out, since a class may have an empty `save_checkpoint` only to satisfy Tune."""
-    if not (_overrides(trial, "save_checkpoint") and _overrides(trial, "load_checkpoint")):
-        return False
-    checkpoint = trial.checkpoint
-    if not checkpoint and trial.checkpoint_freq != 1:  # Else Tune is about to save one itself.
-        saved = controller._schedule_trial_save(trial, result).resolve()
-        checkpoint = saved and saved.checkpoint
-    if not checkpoint:
-        return None
-    return bool(checkpoint.filesystem.get_file_info(FileSelector(checkpoint.path, True)))
 
 
 def _capacity(trial: Any) -> float:

@@ -1,17 +1,18 @@
 """The steer search: the action that is most likely, per epoch, to lead to a new best result."""
 
 import math
-from typing import Any
 
 import numpy as np
 from ray.tune.schedulers import TrialScheduler
 from scipy.special import ndtr, ndtri
 
+from qsteer.agents.tuning import proposals
 from qsteer.agents.tuning.budgeted import BudgetedSearch
 from qsteer.agents.tuning.forecast import Described, Forecast
 from qsteer.agents.tuning.history import Past
 from qsteer.agents.tuning.ledger import Entry, State
 from qsteer.agents.tuning.prior import FINAL, Prior
+from qsteer.agents.tuning.reserve import Reserve
 from qsteer.agents.tuning.standings import Standings
 from qsteer.arrays import FloatArray, IntArray
 
@@ -27,11 +28,7 @@ _LENIENCE = 2.0
 _LEAST_CHANCE = 0.02
 # Paused trials hold checkpoints and open files. The model's cost grows with the cube of its trials.
 _MOST_PAUSED, _MOST_MODELLED = 50, 250
-# A budget of so many full trainings can afford to keep two contenders' epochs in reserve.
-_AMPLE_BUDGET = 5
-_DRAWS, _PARENTS, _LARGEST_SCORED_POOL = 500, 4, 4096
-# A new configuration keeps up to this distance from the others, or it would teach little.
-_RADIUS = 0.15
+_PARENTS, _LARGEST_SCORED_POOL = 4, 4096
 # At least one in so many trials goes on from a rung.
 _ONE_IN = 5
 
@@ -78,7 +75,7 @@ class SteerSearch(BudgetedSearch):
 
     def _started(self, entry: Entry) -> None:
         self._order.append(entry)
-        self._tried.add(_key(entry.point).tobytes())
+        self._tried.update(proposals.keys(entry.point[None]))
         self._trials += self._forecast.describe(entry.point[None])
         self._record(entry)
 
@@ -138,12 +135,13 @@ class SteerSearch(BudgetedSearch):
         """The best use of a slot, which `current` holds now."""
         open_trials = [*self._paused.values(), *([current] if current else [])]
         free = self.unpromised_epochs() + (self.epochs_left(current) if current else 0)
-        contenders = self._contenders(open_trials, free)
+        reserve = Reserve(self, open_trials, self._best, free)
+        contenders = reserve.contenders
         if current and not can_pause and current in contenders:
             rivals = () if self._best else self.running.values()
             if not any(each.loss < current.loss for each in rivals):
                 return current
-        may_start = self.may_start and self._fits(None, contenders, free)
+        may_start = self.may_start and reserve.allows(None, self._step(None))
         if may_start and can_pause and (opening := self._opening()) is not None:
             return opening
         if not (may_start or open_trials):
@@ -163,7 +161,7 @@ class SteerSearch(BudgetedSearch):
             if point is not None and worth[entry] < chance / self._step(None) and not is_due:
                 continue
             hopeless = point is None and chances[entry.number] < _LEAST_CHANCE
-            if not hopeless and self._fits(entry, contenders, free):
+            if not hopeless and reserve.allows(entry, self._step(entry)):
                 return entry
         if point is not None:
             return point
@@ -246,52 +244,16 @@ class SteerSearch(BudgetedSearch):
         """Configurations to choose from, anywhere and near `parents`, and which are untried."""
         if self.pool and self._described_pool:
             return self.pool.points, np.flatnonzero(self.untried)
-        rng, size = self.rng, len(self.space)
-        points: FloatArray = rng.random((2 * _DRAWS, size))
-        if len(parents):
-            near = parents[rng.integers(len(parents), size=_DRAWS)]
-            steps = rng.normal(size=near.shape) * 10 ** rng.uniform(-2, -0.3, (_DRAWS, 1))
-            moved = np.where(rng.random(near.shape) < 0.5, (near + steps).clip(0, 1), near)
-            points[:_DRAWS] = np.where(rng.random(near.shape) < 0.7 / size, points[:_DRAWS], moved)
-        points = self.space.snapped(points)
-        untried = [key.tobytes() not in self._tried for key in _key(points)]
-        features, tried = self.space.features(points) - 0.5, self._trials.embedded[..., 0]
-        distances = (tried**2).sum(axis=1) - 2 * features @ tried.T
-        distances = distances.min(axis=1, initial=np.inf) + (features**2).sum(axis=1)
-        apart = np.flatnonzero(untried & (distances > (_RADIUS * rng.random()) ** 2))
-        return points, apart if apart.size else np.flatnonzero(untried)
+        points, tried = (
+            proposals.drawn(self.space, parents, self.rng),
+            self._trials.embedded[..., 0],
+        )
+        return points, proposals.novel(self.space, points, self._tried, tried, self.rng)
 
     def _describe(self, points: FloatArray) -> Described:
         return self._described_pool or self._forecast.describe(points)
-
-    # The budget
 
     def _step(self, entry: Entry | None) -> int:
         """The epochs until the next look at a trial, or at a new one."""
         done = len(entry.curve) if entry else 0
         return next((rung - done for rung in self._standings.rungs if rung > done), 1)
-
-    def _contenders(self, open_trials: list[Entry], free: float) -> list[Entry]:
-        """The trials that lead the fully trained ones and can still be finished, best first."""
-        ahead = [
-            each
-            for each in open_trials
-            if (not self._best or each.loss < self._best.loss) and self.epochs_left(each) <= free
-        ]
-        ahead.sort(key=lambda each: (each.loss, -len(each.curve)))
-        return ahead if self._best else ahead[:1]
-
-    def _fits(self, entry: Entry | None, contenders: list[Entry], free: float) -> bool:
-        """Whether the best trial can still be finished after a step of this one or a new one."""
-        own = self.epochs_left(entry) if entry else self.max_epochs or 1
-        others = [self.epochs_left(each) for each in contenders if each is not entry]
-        if contenders and entry is contenders[0]:
-            return own <= free
-        # A curve may turn upward and lose the lead, so where it can the budget covers both.
-        if (self.budget_epochs or 0) >= _AMPLE_BUDGET * (self.max_epochs or 1):
-            return own + sum(others[:2]) <= free
-        return max(own, self._step(entry) + sum(others[:1])) <= free
-
-
-def _key(points: FloatArray) -> Any:
-    return np.round(np.nan_to_num(points, nan=-1) * 1e9).astype(np.int64)
