@@ -41,7 +41,7 @@ class Belief:
         self._covariances[:, count] = every.broad.covariance(cell), every.fine.covariance(cell)
         grain = np.float32(GRAIN**2) * np.equal(self.cells, cell)
         shared = np.vstack([self._covariances[:, count, self.cells], grain])
-        values = every.maps[self._kept, :, cell] * _PER_LEVEL
+        values = every.by_cell[cell].take(self._kept, axis=0) * _PER_LEVEL
         _extend(self._factor, self._terms, values, self._slack, self._noise, shared, reading)
         inverse_deviation = self._factor[_triangle(count + 1) - 1]
         self._log_weights += np.log(inverse_deviation) - 0.5 * self._terms[count, 2] ** 2
@@ -65,20 +65,18 @@ class Belief:
             for draws in (every.broad.draws, every.fine.draws, every.grain)
         )
         # Matheron's rule: a draw from the prior, plus the regression of what it gets wrong.
-        by_broad, by_fine, _ = self._terms[:count].take(chosen, axis=2).transpose(1, 0, 2)
+        by_broad, by_fine, _ = _columns(self._terms[:count], chosen).transpose(1, 0, 2)
         slack, noise = self._slack[chosen], self._noise[chosen]
         fresh = noise * rng.standard_normal((count, size), np.float32)
         denoised = np.array(self._readings, np.float32)[:, None] - fresh
         weights = denoised - by_broad / slack - by_broad * broad[:, cells].T
         weights = np.ascontiguousarray(weights - by_fine * fine[:, cells].T - grain[:, cells].T)
-        _solve(self._factor[: _triangle(count)].take(chosen, axis=1), weights)
+        _solve(_columns(self._factor[: _triangle(count)], chosen), weights)
         maps, regressed = self._scratch[:, :size]
         np.matmul((by_broad * weights).T, self._covariances[0, :count], out=maps)
         np.matmul((by_fine * weights).T, self._covariances[1, :count], out=regressed)
-        maps += broad
-        regressed += fine
-        rows = self._kept[chosen]
-        _assemble(maps, regressed, grain, every.maps, _PER_LEVEL, rows, slack, enterable)
+        rows, draws = self._kept[chosen], (broad, fine, grain)
+        _assemble(maps, regressed, draws, every.maps, _PER_LEVEL, rows, slack, enterable)
         maps[:, cells] = (denoised - noise**2 * weights).T
         return maps
 
@@ -88,18 +86,28 @@ class Belief:
         count = max(_WORK_OF_READING // readings**2, _FEWEST)
         if self.cells and count < len(keep):
             keep = np.sort(np.argpartition(-self._log_weights, count)[:count])
-
-        def grown(array: FloatArray, rows: int) -> FloatArray:
-            larger = np.empty((rows, *array.shape[1:-1], len(keep)), np.float32)
-            array.take(keep, axis=-1, out=larger[: len(array)], mode="clip")
-            return larger
-
-        self._terms = grown(self._terms, readings)
-        self._factor = grown(self._factor, _triangle(readings))
+        self._terms = _columns(self._terms, keep, readings)
+        self._factor = _columns(self._factor, keep, _triangle(readings))
         self._kept, self._log_weights = self._kept[keep], self._log_weights[keep]
         self._slack, self._noise = self._all.slack[self._kept], self._all.noise[self._kept]
         more = readings - len(self.cells)
         self._covariances = np.pad(self._covariances, ((0, 0), (0, more), (0, 0)))
+
+
+def _columns(array: FloatArray, chosen: IntArray, rows: int = 0) -> FloatArray:
+    """`array[..., chosen]`, with room for so many `rows` if that is more."""
+    taken = np.empty((max(rows, len(array)), *array.shape[1:-1], len(chosen)), np.float32)
+    _gather(array.reshape(-1, array.shape[-1]), chosen, taken.reshape(-1, len(chosen)))
+    return taken
+
+
+@_compiled
+def _gather(array: FloatArray, chosen: IntArray, taken: FloatArray) -> None:
+    """Several times as fast as NumPy's `take` along the last axis."""
+    for row in range(len(array)):
+        source, target = array[row], taken[row]
+        for i in range(len(chosen)):
+            target[i] = source[np.uint64(chosen[i])]
 
 
 @_compiled
@@ -165,19 +173,21 @@ def _solve(factor: FloatArray, values: FloatArray) -> None:
 def _assemble(
     maps: FloatArray,
     fine: FloatArray,
-    grain: FloatArray,
+    draws: tuple[FloatArray, FloatArray, FloatArray],
     lookalikes: IntArray,
     per_level: np.float32,
     chosen: IntArray,
     slack: FloatArray,
     enterable: BoolArray,
 ) -> None:
-    """`maps` comes in as the broad part, and goes out as the sum of all."""
+    """Sums the prior's `draws` of each part and their corrections, `maps` being the broad one."""
     for n in range(len(maps)):
         heights, roughness = lookalikes[chosen[n], 0], lookalikes[chosen[n], 1]
-        row, row_fine, row_grain, scale = maps[n], fine[n], grain[n], slack[n]
+        row, row_fine, scale = maps[n], fine[n], slack[n]
+        drawn_broad, drawn_fine, row_grain = draws[0][n], draws[1][n], draws[2][n]
         for i in range(len(row)):
-            height = np.float32(heights[i])
-            change = scale * (height * row[i] + np.float32(roughness[i]) * row_fine[i])
+            height, rough = np.float32(heights[i]), np.float32(roughness[i])
+            broad, finer = row[i] + drawn_broad[i], row_fine[i] + drawn_fine[i]
+            change = scale * (height * broad + rough * finer)
             value = min((height + change) * per_level + row_grain[i], np.float32(1))
             row[i] = value * np.float32(enterable[i])

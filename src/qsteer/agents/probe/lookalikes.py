@@ -10,6 +10,7 @@ constants were chosen by leaving training subjects out.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -68,6 +69,11 @@ class Lookalikes:
     broad: SmoothField
     fine: SmoothField
     grain: FloatArray  # (DRAWS, cells)
+
+    @cached_property
+    def by_cell(self) -> IntArray:
+        """The maps as (cells, n, 2). From `maps`, a reading would miss the cache 2n times."""
+        return np.ascontiguousarray(self.maps.transpose(2, 0, 1))
 
     @classmethod
     def of(cls, subjects: FloatArray, rng: np.random.Generator) -> Self:

@@ -7,6 +7,7 @@ already holds a good enough cell, and sets out on the way that meets the most pe
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 from scipy.ndimage import gaussian_filter
 
 from qsteer.agents.probe.belief import Belief
@@ -78,10 +79,22 @@ def _outlook(maps: FloatArray, measured: list[int]) -> _Outlook:
     shares = maps[:, measured] / tops
     best = int(((shares >= SUCCESS) + 0.1 * shares).sum(axis=0).argmax())
     unsolved = shares[:, best] < SUCCESS
-    maps, answer = maps[unsolved], measured[best]
-    peaks = maps > np.maximum(_NEAR_PEAK * tops[unsolved], maps[:, [answer]])
+    answer = measured[best]
+    peaks = _above(maps, np.maximum(_NEAR_PEAK * tops[:, 0], maps[:, answer]), unsolved)
     peaks[:, measured] &= np.arange(len(peaks))[:, None] % _REREADING == 0
     return _Outlook(answer, peaks, float(unsolved.mean()))
+
+
+@njit(cache=True)
+def _above(maps: FloatArray, bars: FloatArray, wanted: BoolArray) -> BoolArray:
+    """The cells of each `wanted` map that are above its bar, with no copy of the maps."""
+    rows = np.flatnonzero(wanted)
+    above = np.empty((len(rows), maps.shape[1]), np.bool_)
+    for index, row in enumerate(rows):
+        marks, values, bar = above[index], maps[row], bars[row]
+        for cell in range(len(values)):
+            marks[cell] = values[cell] > bar
+    return above
 
 
 def _next_cell(search: Search, peaks: BoolArray) -> int:
