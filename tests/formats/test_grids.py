@@ -104,7 +104,7 @@ def test_a_missing_or_broken_parquet_file_is_refused(tmp_path):
     with pytest.raises(InputError, match="No such file"):
         read_grids(tmp_path / "a.parquet")
     (tmp_path / "a.parquet").write_bytes(b"PAR1 and no more")
-    with pytest.raises(InputError, match="not a whole Parquet file"):
+    with pytest.raises(InputError, match="as Parquet"):
         read_grids(tmp_path / "a.parquet")
 
 
