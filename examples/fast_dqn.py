@@ -1,7 +1,7 @@
 """The fast DQN on a Gymnasium environment, through RLlib's usual interface."""
 
+import qsteer
 from qsteer.agents.dqn.algorithm import FastDQNConfig
-from qsteer.platform.cluster import ray_session
 
 
 def main():
@@ -14,7 +14,7 @@ def main():
         .reporting(min_sample_timesteps_per_iteration=10_000)
         .debugging(seed=0)
     )
-    with ray_session():
+    with qsteer.ray_session():
         algorithm = config.build_algo()
         for _ in range(4):
             result = algorithm.train()["env_runners"]

@@ -11,7 +11,7 @@ import sys
 
 import numpy as np
 
-from qsteer.agents.probe.navigator import Navigator
+import qsteer
 from qsteer.envs.probe_simulator import simulate_subjects
 
 FRAMES = 5
@@ -40,7 +40,8 @@ class SimulatedRig:
 
 
 def main():
-    navigator = Navigator.load(sys.argv[1] if sys.argv[1:] else "runs/probe", policy="memory")
+    run_folder = sys.argv[1] if sys.argv[1:] else "runs/probe"
+    navigator = qsteer.Navigator.load(run_folder, policy="memory")
     rig = SimulatedRig()
 
     def measure(x_mm, y_mm):

@@ -54,13 +54,16 @@ def test_it_has_the_papers_layers(trained):
 
 
 def test_resuming_from_the_last_epoch_equals_an_undisturbed_run(trained, tmp_path):
-    again = Training(trained.samples, SETTINGS, tmp_path / "network.safetensors")
+    samples = SampleSet(trained.samples.board, Noise(0.01, 0.01), 11_000, 0, tmp_path / "samples")
+    two_epochs = SETTINGS.model_copy(update={"epochs": 2})
+    whole, again = (Training(samples, two_epochs, tmp_path / f"{i}.safetensors") for i in "ab")
+    train_networks([whole], Workers())
     again.train_until(1)
     first = read_history(again.path)
     torch.manual_seed(123)
     train_networks([again], Workers())
     assert read_history(again.path)[:1] == first  # which holds the epoch's measured speed
-    np.testing.assert_equal(read_arrays(again.path), read_arrays(trained.path))
+    np.testing.assert_equal(read_arrays(again.path), read_arrays(whole.path))
 
 
 def test_tensorboard_reads_every_epoch(trained):
