@@ -7,6 +7,7 @@ from qsteer.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from qsteer.agents.probe.navigator import Navigator as Navigator
+    from qsteer.agents.rotation.recognizer import Recognizer as Recognizer
     from qsteer.agents.tuning.roa import ROASearch as ROASearch
     from qsteer.agents.tuning.scheduler import SteerScheduler as SteerScheduler
     from qsteer.agents.tuning.steer import SteerSearch as SteerSearch
@@ -23,6 +24,7 @@ _HOMES = {
     "FitResult": "qsteer.fitting.result",
     "Navigator": "qsteer.agents.probe.navigator",
     "ROASearch": "qsteer.agents.tuning.roa",
+    "Recognizer": "qsteer.agents.rotation.recognizer",
     "Run": "qsteer.experiments.launch",
     "Status": "qsteer.solver.status",
     "SteerScheduler": "qsteer.agents.tuning.scheduler",

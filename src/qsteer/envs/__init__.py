@@ -12,3 +12,8 @@ gymnasium.register(
     "qsteer.envs.probe_grid:ProbeGrid",
     vector_entry_point="qsteer.envs.probe_grid:ProbeGrids",
 )
+gymnasium.register(
+    "qsteer/ObjectRotation-v0",
+    "qsteer.envs.object_rotation:ObjectRotation",
+    vector_entry_point="qsteer.envs.object_rotation:ObjectRotations",
+)

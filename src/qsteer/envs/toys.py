@@ -18,7 +18,12 @@ from qsteer.models.compiling import outer
 
 FAMILIES, MEMBERS = 17, 8
 _ANGLES = np.linspace(0, 180, 25)
-_UPPER = {"red": (255, 40, 40), "green": (40, 230, 70), "blue": (50, 110, 255), "gold": (255, 210, 0)}
+_UPPER = {
+    "red": (255, 40, 40),
+    "green": (40, 230, 70),
+    "blue": (50, 110, 255),
+    "gold": (255, 210, 0),
+}
 _LOWER = {"white": (255, 255, 255), "pink": (255, 40, 220)}
 NAMES = tuple(
     f"toy{family + 1}-{upper}-{lower}"
@@ -40,7 +45,9 @@ def toy_tracks(grasps: IntArray, rng: np.random.Generator) -> Tracks:
     angle = np.tile(_ANGLES, count)
     pose = angle + rng.normal(0, _JITTER, count)[track]
     # Tilt in radians, size, shift across and up, and brightness.
-    camera = rng.uniform((-0.15, 0.9, -0.07, -0.07, 0.85), (0.15, 1.05, 0.07, 0.07, 1.1), (count, 5))
+    camera = rng.uniform(
+        (-0.15, 0.9, -0.07, -0.07, 0.85), (0.15, 1.05, 0.07, 0.07, 1.1), (count, 5)
+    )
     values = np.column_stack([label[track], pose, camera[track]])
     arm, wraps = np.zeros(count, int), np.zeros(count, bool)
     return Tracks(NAMES, (ONLY_ARM,), label, arm, split, wraps, track, angle, values)

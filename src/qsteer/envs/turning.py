@@ -57,3 +57,9 @@ def turn_all(
     for i in range(len(tracks)):
         after[i], frames[i] = turned(rails, tracks[i], positions[i], turns[i])
     return after, frames
+
+
+def frames_after(tracks: Tracks, turn: float) -> IntArray:
+    """From each frame, the frame that one turn leads to."""
+    turns = np.full(len(tracks.track), float(turn))
+    return turn_all(Rails.of(tracks), tracks.track, tracks.angle, turns)[1]

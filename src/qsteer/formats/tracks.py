@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 
 from qsteer.arrays import BoolArray, FloatArray, IntArray
 from qsteer.formats.array_file import read_arrays
+from qsteer.formats.locations import Location
 from qsteer.formats.network_file import read_header, write_network
 
 # The classifier learns from the first, the policies from the second, and the third scores both.
@@ -118,12 +118,12 @@ def on_the_circle(tracks: Tracks) -> Tracks:
     return replace(tracks, wraps=wraps, angle=angle[order], values=tracks.values[order])
 
 
-def save_tracks(path: Path, tracks: Tracks, header: Mapping[str, Any] | None = None) -> None:
+def save_tracks(path: Location, tracks: Tracks, header: Mapping[str, Any] | None = None) -> None:
     arrays = {name: getattr(tracks, name) for name in _OF_TRACKS + _OF_FRAMES}
     write_network(path, arrays, {**(header or {}), "names": tracks.names, "arms": tracks.arms})
 
 
-def load_tracks(path: Path) -> Tracks:
+def load_tracks(path: Location) -> Tracks:
     """What `save_tracks` wrote."""
     header = read_header(path)
     arrays: dict[str, Any] = read_arrays(path)
