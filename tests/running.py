@@ -1,10 +1,13 @@
 """Runs qsteer in other processes, and says what a test needs to do so."""
 
+import contextlib
 import os
 import shutil
 import subprocess
 import sys
+import time
 
+import psutil
 import pytest
 
 QSTEER = [sys.executable, "-m", "qsteer"]
@@ -42,3 +45,15 @@ def in_own_mounts(folder, size="64m"):
     works = shutil.which("unshare") and subprocess.run([*prefix, "true"]).returncode == 0
     require(works, "needs unshare, and leave to mount")
     return prefix
+
+
+def ended(processes):
+    """Whether they all end within seconds."""
+    deadline = time.monotonic() + 20
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                if time.monotonic() > deadline:
+                    return False
+                time.sleep(0.05)
+    return True

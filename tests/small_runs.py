@@ -39,3 +39,11 @@ def write_curves(path, count):
     y = np.exp(-x / rng.uniform(10, 60, (count, 1))) + rng.normal(0, 0.01, (count, len(x)))
     np.save(path, y)
     np.savetxt(path.with_suffix(".txt"), x)
+
+
+def write_images(path):
+    """Noisy pictures, 8 pixels wide, in three classes that differ in brightness."""
+    labels = np.arange(120) % 3
+    images = np.random.default_rng(0).normal(60 * labels + 60, 20, (8, 8, 120)).T.astype("uint8")
+    np.savez(path, x_train=images[:90], y_train=labels[:90], x_test=images[90:], y_test=labels[90:])
+    return path

@@ -8,7 +8,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 import ray
@@ -17,7 +16,6 @@ import yaml
 import qsteer
 from qsteer import InputError
 from qsteer.experiments.launch import resolve
-from qsteer.experiments.roa_cnn import shapes
 from qsteer.formats import folder_lock
 from qsteer.formats.locations import location, matching
 from qsteer.platform.actor_pool import ActorPool
@@ -25,7 +23,7 @@ from qsteer.platform.local_cluster import local_cluster
 from qsteer.platform.toml_values import parse_overrides
 from qsteer.tune_configs.catalogue import PRESETS, read_preset
 from running import QSTEER, in_own_mounts
-from small_runs import SMALL, write_curves
+from small_runs import SMALL, write_curves, write_images
 
 EXAMPLES = Path(__file__).parents[2] / "examples/cluster"
 
@@ -46,20 +44,15 @@ def cluster(bucket, private):
 
 @pytest.fixture(scope="module")
 def own_data(private):
-    images = shapes.generate()
-    np.savez(
-        private / "images.npz",
-        x_train=images.x_train[:80],
-        y_train=images.y_train[:80],
-        x_test=images.x_test[:20],
-        y_test=images.y_test[:20],
-    )
     (suite := private / "tables").mkdir()
     (suite / "space.json").write_text('{"x": {"type": "int", "low": 0, "high": 49}}')
     pd.DataFrame({"x": range(50), "loss": [[x + 1, x] for x in range(50)]}).to_parquet(
         suite / "a.parquet"
     )
-    return {"roa-cnn": {"data": private / "images.npz"}, "roa-tables": {"tables": suite}}
+    return {
+        "roa-cnn": {"data": write_images(private / "images.npz")},
+        "roa-tables": {"tables": suite},
+    }
 
 
 def test_every_experiment_has_a_small_run():

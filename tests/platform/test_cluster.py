@@ -6,20 +6,23 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
 
 import psutil
 import pytest
 
-from running import QSTEER, require, run_process, run_python
+from running import QSTEER, ended, require, run_process, run_python
 
 SMALL_RUN = ["run", "drn-data", "model=harmonic", "samples=20000"]
 ALONE = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 
-@pytest.mark.parametrize("options", [[], ["--dashboard"]], ids=["plain", "dashboard"])
-def test_the_embedded_ray_binds_and_connects_to_loopback_only(tmp_path, options):
-    """In a network of its own, so that a failure shows in the trace and reaches nobody."""
+ON_TWO_NODES = ["run", "scaling", "workloads=generation", "size=0.01", "seeds=1", "workers=1"]
+
+
+def traced(tmp_path, *command, **environment):
+    """Holds its network calls to loopback, in a network of its own, and returns their names."""
     tools = all(map(shutil.which, ("strace", "unshare", "ip")))
     require(tools and subprocess.run([*ALONE, "true"]).returncode == 0, "needs strace and unshare")
     trace, home = tmp_path / "trace", tmp_path / "home"
@@ -33,20 +36,48 @@ def test_the_embedded_ray_binds_and_connects_to_loopback_only(tmp_path, options)
         "-o",
         trace,
     ]
-    run_process(
-        [*ALONE, *strace, *QSTEER, *SMALL_RUN, "--out", tmp_path / "run", *options], HOME=home
-    )
+    run_process([*ALONE, *strace, *command], HOME=home, **environment)
     pattern = r'(\w+)\(.*sin6?_port=htons\((\d+)\).*?inet_(?:addr\(|pton\(AF_INET6, )"([^"]+)"'
     calls = re.findall(pattern, trace.read_text(errors="replace"))
-    assert {"bind", "connect"} <= {name for name, _, _ in calls}
     for name, port, text in calls:
         address = ipaddress.ip_address(text.removeprefix("::ffff:"))
         assert address.is_loopback and port != "53", (name, text, port)
     assert not {".ray", "ray_bootstrap_config.yaml"} & {path.name for path in home.iterdir()}
+    return {name for name, _, _ in calls}
 
 
-@pytest.mark.parametrize("moment", ["run.json", "samples/00000.safetensors"])
-def test_ctrl_c_stops_ray_and_exits_with_130(tmp_path, moment):
+@pytest.mark.parametrize(
+    "words",
+    [SMALL_RUN, [*SMALL_RUN, "--dashboard"], ON_TWO_NODES],
+    ids=["plain", "dashboard", "nodes"],
+)
+def test_our_own_ray_binds_and_connects_to_loopback_only(tmp_path, words):
+    assert {"bind", "connect"} <= traced(tmp_path, *QSTEER, *words, "--out", tmp_path / "run")
+
+
+def test_s3_asks_no_metadata_address_here_or_where_it_is_sent(tmp_path):
+    source = """
+import pickle, qsteer.formats.s3 as s3
+sent = pickle.dumps(s3.from_uri("s3://runs/a")[0])
+s3.connect.cache_clear()
+try:
+    pickle.loads(sent).get_file_info("runs")
+except OSError:
+    pass
+"""
+    url = "http://127.0.0.1:9000"
+    assert traced(tmp_path, sys.executable, "-c", source, AWS_ENDPOINT_URL=url) == {"connect"}
+
+
+@pytest.mark.parametrize(
+    ("moment", "how", "code", "status"),
+    [
+        ("run.json", signal.SIGINT, 130, "interrupted"),
+        ("samples/00000.safetensors", signal.SIGINT, 130, "interrupted"),
+        ("samples/00000.safetensors", signal.SIGKILL, -9, "running"),
+    ],
+)
+def test_no_ray_process_outlives_its_driver(tmp_path, moment, how, code, status):
     command = [
         *QSTEER,
         "run",
@@ -62,16 +93,15 @@ def test_ctrl_c_stops_ray_and_exits_with_130(tmp_path, moment):
             assert driver.poll() is None, driver.stderr.read()
             time.sleep(0.05)
         family = driver.children(recursive=True)
-        os.killpg(driver.pid, signal.SIGINT)
+        (os.killpg if how == signal.SIGINT else os.kill)(driver.pid, how)
         errors = driver.communicate(timeout=120)[1]
     finally:
         if driver.poll() is None:
             driver.kill()
-    assert driver.returncode == 130, errors
+    assert driver.returncode == code, errors
     assert "Traceback" not in errors
-    left = psutil.wait_procs(family, timeout=10)[1]
-    assert [process for process in left if process.status() != psutil.STATUS_ZOMBIE] == []
-    assert json.loads((tmp_path / "run.json").read_text())["status"] == "interrupted"
+    assert ended(family)
+    assert json.loads((tmp_path / "run.json").read_text())["status"] == status
 
 
 def test_a_running_ray_is_used_or_joined_and_left_running(tmp_path):
@@ -105,21 +135,3 @@ def test_an_address_where_nothing_answers_is_refused_at_once(command, tmp_path):
         code, _, errors = command(*SMALL_RUN, "--address", f"127.0.0.1:{closed.getsockname()[1]}")
     assert (code, list(tmp_path.iterdir())) == (2, [])
     assert "No Ray cluster answers at 127.0.0.1" in errors
-
-
-def test_a_fit_on_a_cluster_equals_one_on_this_machine(tmp_path):
-    output = run_python(
-        """
-import numpy as np, ray, qsteer
-from qsteer.platform.cluster import ray_session
-x = np.arange(100.0)
-y = np.exp(-x / 30) + np.random.default_rng(0).normal(0, 0.01, (25_000, 100))
-here = qsteer.fit("t2", x, y)
-print(ray.is_initialized())
-with ray_session(cpus=2):
-    there = qsteer.fit("t2", x, y, address=ray.get_runtime_context().gcs_address)
-    print(len(ray._private.state.actors()), (here.theta == there.theta).all())
-""",
-        cwd=tmp_path,
-    )
-    assert output.split() == ["False", "2", "True"]

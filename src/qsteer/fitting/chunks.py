@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -13,6 +12,8 @@ from qsteer.fitting.checkpoints import Checkpoints
 from qsteer.fitting.estimates import Estimates
 from qsteer.fitting.problem import Problem
 from qsteer.formats.mapped import release, room_like
+from qsteer.platform.threads import Threads
+from qsteer.platform.workers import Shared, Workers
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +26,7 @@ _VALUES_PER_CHUNK, _FEWEST_CURVES = 2**17, 8
 def fit_in_chunks(
     problem: Problem,
     method: Method,
-    workers: int,
-    address: str | None,
+    workers: Workers,
     dtype: Any,
     cost: int = 1,
     checkpoints: Checkpoints | None = None,
@@ -34,7 +34,7 @@ def fit_in_chunks(
     """`cost` says how many times slower than least squares the method is."""
     n, m = problem.y.shape
     size = max(_VALUES_PER_CHUNK // (m * cost) * problem.model.is_compiled, _FEWEST_CURVES)
-    if n <= size and not address:
+    if n <= size and not workers.address:
         estimates = method(problem)
         if dtype == np.float64:
             return estimates
@@ -61,30 +61,33 @@ def fit_in_chunks(
             store(first, part)
     if resumed := n - sum(min(size, n - first) for first in left):
         log.info("Resuming after %d of %d curves", resumed, n)
-    with _workers(problem, workers, address) as pool:
-        shared = pool.share(method)
-        parts = ((first, problem.part(slice(first, first + size))) for first in left)
-        tasks = [[partial(_fitted, shared, *part)] for part in parts]
-        try:
-            pool.run("Chunks of curves", tasks, finish=finish)
-        except (KeyboardInterrupt, SystemExit, RunError):
-            if checkpoints:
-                checkpoints.save()
-            raise
+    shared = workers.share(method)
+    parts = ((first, problem.part(slice(first, first + size))) for first in left)
+    try:
+        workers.run(
+            "Chunks of curves", [[partial(_fitted, shared, *each)] for each in parts], finish=finish
+        )
+    except (KeyboardInterrupt, SystemExit, RunError):
+        if checkpoints:
+            checkpoints.save()
+        raise
     return whole[0]
 
 
-def _workers(problem: Problem, count: int, address: str | None) -> AbstractContextManager[Any]:
-    # Imported late, so that a small fit does not wait for them.
-    from qsteer.platform.actor_pool import ActorPool
-    from qsteer.platform.threads import Threads
-
+def on_workers(
+    problem: Problem, count: int, address: str | None, dtype: Any, method: Method, **options: Any
+) -> Estimates:
+    """`fit_in_chunks` on so many threads, or on so many actors of the cluster at `address`."""
+    workers: Workers = Threads(count if problem.model.is_compiled else 1)
     if address:
-        return ActorPool(count, address, False)
-    return nullcontext(Threads(count if problem.model.is_compiled else 1))
+        from qsteer.platform.actor_pool import ActorPool  # late, for the sake of a small fit
+
+        workers = ActorPool(count, address, False)
+    with workers:
+        return fit_in_chunks(problem, method, workers, dtype, **options)
 
 
-def _fitted(method: Any, first: int, part: Problem) -> tuple[int, Estimates]:
+def _fitted(method: Shared[Method], first: int, part: Problem) -> tuple[int, Estimates]:
     return first, method.value(part)
 
 

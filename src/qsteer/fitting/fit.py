@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from qsteer.errors import InputError, unknown
 from qsteer.fitting.arguments import Predictors, by_name
 from qsteer.fitting.checkpoints import Checkpoints, tried_values
-from qsteer.fitting.chunks import fit_in_chunks
+from qsteer.fitting.chunks import on_workers
 from qsteer.fitting.estimates import by_least_squares
 from qsteer.fitting.methods import LOSSES, METHODS, NOISES
 from qsteer.fitting.problem import Problem, checked_problem
@@ -87,7 +87,7 @@ def fit(
         from qsteer.platform.cluster import checked_address
 
         address = checked_address(address)
-    run = partial(fit_in_chunks, problem, workers=workers, address=address, dtype=np.dtype(dtype))
+    run = partial(on_workers, problem, workers, address, np.dtype(dtype))
     first_run = run
     if checkpoints:
         settings = method, kind, prior, int(seed), walk or {}, np.dtype(dtype)

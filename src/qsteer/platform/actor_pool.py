@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 from unittest.mock import patch
 from weakref import WeakSet
 
@@ -28,16 +28,13 @@ class ActorPool(Workers):
     def __init__(
         self, size: int, address: str | None, dashboard: bool, folder: Location | None = None
     ) -> None:
-        self.size, self.address, self._dashboard, self._folder = size, address, dashboard, folder
+        self.size, self.address, self.dashboard, self._folder = size, address, dashboard, folder
         self._cleanup = ExitStack()
         self._check: NodeCheck | None = None
         self._actors: dict[str, list[Any]] = {}
         self._shared: WeakSet[Shared[Any]] = WeakSet()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._cleanup.close()
 
     def share(self, value: T) -> Shared[T]:
@@ -56,7 +53,7 @@ class ActorPool(Workers):
         import ray
         from ray._private.ray_logging import global_worker_stdstream_dispatcher as echo
 
-        self._cleanup.enter_context(ray_session(self.address, self.size, self._dashboard))
+        self._cleanup.enter_context(ray_session(self.address, self.size, self.dashboard))
         # What workers print stays in Ray's own logs.
         self._cleanup.enter_context(patch.object(echo, "handlers", []))
         self._cleanup.callback(self._dismiss)

@@ -72,14 +72,14 @@ def _serve(head: str, cpus: int, gpus: int, dashboard: bool) -> None:
             temp_dir=stack.enter_context(confined(new_token=False)),
             object_store_memory=_OBJECT_STORE_BYTES,
             include_dashboard=dashboard,
-            dashboard_port=0,
+            dashboard_port=0,  # type: ignore[arg-type]
             min_worker_port=0,
             max_worker_port=0,
             dashboard_agent_listen_port=0,
             _system_config=None if head else _QUICK_TO_MISS_A_NODE,
         )
         node = Node(parameters, head=not head, shutdown_at_exit=False)
-        stack.callback(node.kill_all_processes, check_alive=False, allow_graceful=True, wait=True)
+        stack.callback(node.kill_all_processes, check_alive=False, wait=True)
         sys.stdout.write(json.dumps([node.gcs_address, node.webui_url or ""]) + "\n")
         sys.stdout.flush()
         sys.stdin.read()

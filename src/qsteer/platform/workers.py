@@ -6,10 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, Generic, TypeVar
-
-from qsteer.platform.cluster import ray_session
-from qsteer.platform.progress import progress
+from typing import Any, Generic, Self, TypeVar
 
 # A step returns its result or leaves it in a file, and must be safe to run again after a fault.
 Step = Callable[[], Any]
@@ -48,6 +45,17 @@ class Workers:
     """Runs tasks one by one in this process."""
 
     size = 0  # how many may work at once; 0 is one per CPU
+    address: str | None = None  # of the cluster
+    dashboard = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Ends what the workers started."""
 
     def share(self, value: T) -> Shared[T]:
         return Shared(value)
@@ -55,6 +63,8 @@ class Workers:
     @contextmanager
     def released(self) -> Iterator[None]:
         """Ray is up within the block and no worker holds a CPU, so that Tune can have them all."""
+        from qsteer.platform.cluster import ray_session  # late, as in `run`
+
         with ray_session():
             yield
 
@@ -69,6 +79,7 @@ class Workers:
 
         `finish` gets what each step returned, in any order.
         """
+        from qsteer.platform.progress import progress  # late, since a small fit needs none
 
         def note(answer: Any) -> None:
             finish(answer)

@@ -160,7 +160,7 @@ class FastDQN(CheckpointedDQN):
         )
         goal = steps + max(1, self.config.min_sample_timesteps_per_iteration)
         while steps < goal:
-            fragments = self._collect(steps)
+            fragments = self.collect(steps)
             if not fragments:
                 break  # Every remote runner has failed, and RLlib restores them between steps.
             for taken, transitions in fragments:
@@ -178,7 +178,8 @@ class FastDQN(CheckpointedDQN):
             return [call(self.env_runner)]
         return list(self.env_runner_group.foreach_env_runner(call, local_env_runner=False))
 
-    def _collect(self, steps: int) -> list[Any]:
+    def collect(self, steps: int) -> list[Any]:
+        """From each runner, the steps that it took and their transitions, after `steps` so far."""
         network, epsilon = self._learner.network, scheduled(self.config.epsilon, steps)
         return self._on_runners(lambda runner: runner.collect(network, epsilon, steps))
 
