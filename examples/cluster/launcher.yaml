@@ -19,6 +19,7 @@ docker:
   run_options:
     - --env RAY_AUTH_MODE=token
     - --env RAY_USAGE_STATS_ENABLED=0
+    - --env RAY_USAGE_STATS_REPORT_URL=nowhere  # Else the head reports that reports are off.
     - --env AWS_EC2_METADATA_DISABLED=false  # The nodes take their S3 keys from their role.
 
 head_node_type: head

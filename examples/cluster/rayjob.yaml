@@ -24,6 +24,7 @@ spec:
               image: REGISTRY/qsteer:0.1.0
               env:
                 - {name: RAY_USAGE_STATS_ENABLED, value: "0"}
+                - {name: RAY_USAGE_STATS_REPORT_URL, value: nowhere}
               envFrom:
                 - secretRef: {name: s3}
               resources:

@@ -35,7 +35,8 @@ def write_on_a_full_disk(samples, index):
         pass
     write(samples, index)
 
-sys.argv[1:], sys.stderr = "run drn-data model=harmonic samples=20000 --out disk/run".split(), sys.stdout
+sys.argv[1:] = "run drn-data model=harmonic samples=20000 --out disk/run".split()
+sys.stderr = sys.stdout
 SampleSet.write = write_on_a_full_disk
 full = run()
 SampleSet.write = write

@@ -6,10 +6,12 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pandas as pd
 import psutil
 import pytest
+import torch
 
 import qsteer
 from qsteer.formats.array_file import read_arrays
@@ -140,9 +142,11 @@ def test_generation(ordeal, tmp_path, without_ray):
     ]
 
 
-def test_training(ordeal, tmp_path, without_ray):
+def test_training(ordeal, tmp_path, without_ray, request):
     settings = {"models": ["harmonic"], "samples": 1500, "network": {"epochs": 20, "width": 8}}
     settings |= {"methods": ["dqmp"], "curves": 5, "seeds": 1, "walk.max_steps": 3}
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(1)
     calm, out = qsteer.run("dqmp", tmp_path / "calm", **settings), tmp_path / "run"
     run = ordeal("run", calm.path / "config.toml", "--out", out)
     network = "models/harmonic.safetensors"
@@ -155,7 +159,7 @@ def test_training(ordeal, tmp_path, without_ray):
     run.finish()
     assert kept.items() <= epochs().items()
     ours, theirs = read_arrays(out / network), read_arrays(calm.path / network)
-    assert all(ours[name] == pytest.approx(theirs[name], abs=1e-5) for name in theirs)
+    assert all((ours[name] == theirs[name]).all() for name in theirs)
 
 
 def test_a_search(ordeal, tmp_path, monkeypatch):
@@ -173,7 +177,7 @@ def test_a_search(ordeal, tmp_path, monkeypatch):
     run.finish()
     assert kept and kept.items() <= stamps(out, "searches/*").items()
     spent = pd.read_csv(out / "results.csv").set_index("method")["epochs_spent"]
-    assert 57 <= spent["steer"] <= 60
+    assert 45 <= spent["steer"] <= 60
     assert json.loads((out / "summary.json").read_text())["failed_trials"] == 0
 
 

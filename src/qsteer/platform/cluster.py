@@ -20,6 +20,7 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from qsteer.errors import InputError
+from qsteer.platform.janitor import MARK, janitor
 
 log = logging.getLogger(__name__)
 
@@ -99,15 +100,17 @@ def confined(new_token: bool = True) -> Iterator[str]:
     start_process = services.start_ray_process
 
     def start_privately(command: Any, kind: str, *rest: Any, **options: Any) -> Any:
+        changes = options["env_updates"] = {**(options.get("env_updates") or {}), MARK: folder}
         if kind == ray_constants.PROCESS_TYPE_DASHBOARD:
-            options["env_updates"] = {**(options.get("env_updates") or {}), "HOME": folder}
+            changes["HOME"] = folder
         return start_process(command, kind, *rest, **options)
 
     parent = None if len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_PATH else "/tmp"
-    with tempfile.TemporaryDirectory(prefix="qs", dir=parent, ignore_cleanup_errors=True) as folder:
+    with janitor(folder := tempfile.mkdtemp(prefix="qs", dir=parent)):
         # The dashboard process always starts. It skips its metadata query if HOME has this file.
         Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
         environment = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+        environment["RAY_USAGE_STATS_REPORT_URL"] = "nowhere:"
         if new_token:
             Path(folder, "token").write_text(_token())
             environment["RAY_AUTH_TOKEN_PATH"] = f"{folder}/token"

@@ -78,7 +78,8 @@ def _serve(head: str, cpus: int, gpus: int, dashboard: bool) -> None:
             dashboard_agent_listen_port=0,
             _system_config=None if head else _QUICK_TO_MISS_A_NODE,
         )
-        node = Node(parameters, head=not head, shutdown_at_exit=False)
+        # Any head that ray.init did not start reports that its usage reports are off.
+        node = Node(parameters, head=not head, ray_init_cluster=not head, shutdown_at_exit=False)
         stack.callback(node.kill_all_processes, check_alive=False, wait=True)
         sys.stdout.write(json.dumps([node.gcs_address, node.webui_url or ""]) + "\n")
         sys.stdout.flush()
