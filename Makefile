@@ -16,7 +16,7 @@ demo: $(INSTALLED)
 	$(BIN)/qsteer run quickstart
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	PATH="$$PATH:$(CURDIR)/.venv/minio/bin" $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -13,6 +13,15 @@ SMALL = {
     "roa-tables": {"methods": ["random"], "seeds": 1},
     "roa-cnn": {"methods": ["steer"], "seeds": 1, "epochs": 2, "budget_epochs": 5, "workers": 1},
     "board-dqn": {"seeds": 1, "curves": 5, "max_steps": 5, "dqn": _DQN},
+    "rotation": {
+        "seeds": 1,
+        "moves": 2,
+        "episodes": 20,
+        "validation_grasps": 1,
+        "dqn_scales": ["log"],
+        "classifier": {"image_size": 8, "filters": 2, "epochs": 1, "epoch_images": 64},
+        "dqn": _DQN,
+    },
     "probe": {
         "simulated": 8,
         "seeds": 1,

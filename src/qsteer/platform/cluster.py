@@ -20,7 +20,7 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from qsteer.errors import InputError
-from qsteer.platform.janitor import MARK, janitor
+from qsteer.platform.janitor import janitor, marks
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +100,7 @@ def confined(new_token: bool = True) -> Iterator[str]:
     start_process = services.start_ray_process
 
     def start_privately(command: Any, kind: str, *rest: Any, **options: Any) -> Any:
-        changes = options["env_updates"] = {**(options.get("env_updates") or {}), MARK: folder}
+        changes = options["env_updates"] = (options.get("env_updates") or {}) | marks(folder)
         if kind == ray_constants.PROCESS_TYPE_DASHBOARD:
             changes["HOME"] = folder
         return start_process(command, kind, *rest, **options)

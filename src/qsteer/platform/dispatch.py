@@ -14,9 +14,9 @@ from qsteer.errors import InputError, RunError, one_line
 from qsteer.platform.node_check import NodeCheck
 from qsteer.platform.workers import Finish, Step, Task
 
-# Quick steps go to an actor several at a time, so that however many actors there are, the driver
-# makes about so many calls a second.
-CALLS_PER_SECOND = 20
+# Quick steps go to an actor several at a time, so that the driver makes about so many calls a
+# second. A call that is lost must not cost too much, though.
+_CALLS_PER_SECOND, _LONGEST_CALL_SECONDS = 20, 10
 MOST_STEPS_PER_CALL = 1000
 _TRIES = 3
 # So many failures have a cause that the other tasks share.
@@ -59,6 +59,11 @@ def _answer(step: Step) -> Any:
         raise  # Wrong input or a full disk would stop every other step too.
     except Exception as error:
         return Failure(one_line(error), traceback.format_exc())
+
+
+def steps_per_call(actors: int, step_seconds: float) -> int:
+    seconds = min(actors / _CALLS_PER_SECOND, _LONGEST_CALL_SECONDS)
+    return max(1, min(int(seconds / max(step_seconds, 1e-9)), MOST_STEPS_PER_CALL))
 
 
 class _Call(NamedTuple):
@@ -143,9 +148,8 @@ class Dispatch:
             return call, []
         self._idle.append(call.slot)
         if answers:
-            wanted = len(self._actors) / CALLS_PER_SECOND * len(answers) / max(seconds, 1e-6)
-            most = min(4 * len(answers), MOST_STEPS_PER_CALL)
-            self._steps_per_call = max(1, min(int(wanted), most))
+            wanted = steps_per_call(len(self._actors), seconds / len(answers))
+            self._steps_per_call = min(wanted, 4 * len(answers))
         return call, answers
 
     def _replace(self, call: _Call, error: Exception) -> None:

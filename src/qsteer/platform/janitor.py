@@ -9,8 +9,12 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
-# In the environment of each process that the private Ray starts, with that Ray's folder.
-MARK = "QSTEER_RAY_FOLDER"
+_MARK = "QSTEER_RAY_FOLDER"
+
+
+def marks(folder: str) -> dict[str, str]:
+    """For the environment of each process of the Ray in `folder`."""
+    return {_MARK: folder, "SPT_NOENV": "1"}  # Else a new process title overwrites the environment.
 
 
 @contextlib.contextmanager
@@ -28,7 +32,7 @@ def _clear_up(folder: str) -> None:
 
     def marked() -> list[psutil.Process]:
         everyone = psutil.process_iter(["environ"])
-        return [each for each in everyone if (each.info["environ"] or {}).get(MARK) == folder]
+        return [each for each in everyone if (each.info["environ"] or {}).get(_MARK) == folder]
 
     for _ in range(2):  # One of them may have been starting another.
         for process in marked():
