@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit, types
 from numba.extending import overload
 
-from qsteer.models.compiling import inlined
+from qsteer.models.compiling import inlined, inner
 from qsteer.models.lanes import WIDTH, Lanes, at, bits, from_bits, only, where
 
 # Adding this rounds to a whole number and leaves that number in the low bits.
@@ -48,7 +48,7 @@ _ERF_SERIES = tuple((-1) ** n / math.factorial(n) / (2 * n + 1) for n in range(1
 _ERFC_SERIES = interpolated(_scaled_erfc, 22)
 
 
-@njit(forceinline=True, fastmath={"contract"}, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@inner
 def polynomial(coefficients: tuple[float, ...], u: Lanes) -> Lanes:
     total = coefficients[0]
     for index in range(1, len(coefficients)):
