@@ -164,6 +164,10 @@ def test_names_settle_a_square_table(read):
         ("t,a,a\n0,1,2\n", {"y": ["a"]}, "2 columns named 'a'"),
         ("t,a\n\nO,1\n1,2\n2,3\n", {}, "line 3: 'O' is not a number"),
         ("0,1,2\n0.5,1.5,2.5\n", {}, "line 1: .*data or the columns' numbers"),
+        ("id,t,a\np,0,1\nq,1,2\nr,2,4\nTotal,9,70\n", {}, "line 5: .* labelled as a total"),
+        ("id,b0,b10,b50\np,9,8,7\nq,7,5,3\nr,6,5,4\n", {}, "x may run along the top"),
+        ("id,0 s,5 s,9 s\np,9,8,7\nq,7,5,3\nr,6,5,4\n", {}, "x may run along the top"),
+        ("0,5,10,20\n9,8,7,6\n7,5,3,2\n", {}, "x may run along the top"),
         ("", {}, "has no data"),
         ("t,a\n", {}, "has no data"),
         ("t\n0\n1\n", {}, "no column of numbers besides x"),
@@ -183,6 +187,39 @@ def test_wrong_input_gets_one_line_with_its_place_and_cause(read, text, options,
         read(text, **options)
     assert "data.csv" in str(error.value)
     assert "\n" not in str(error.value)
+
+
+ROWS = "roi,0,10,20\np,1.0,2.0,4.0\nq,2.0,5.0,4.0\nr,7.0,3.0,5.0\n"
+POINTS = "well,t,y\nA1,0,1.0\nA2,10,2.0\nA3,20,4.0\n"
+LONG = "sample,t,y\np,0,1\np,10,2\np,20,4\n{}q,0,2\nq,10,5\nq,20,4\n{}"
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        (ROWS + "Total,10,10,13\n", 3),
+        (ROWS + "\nMEAN:,3.33,3.33,4.33\nStd. dev,3.21,1.53,0.58\nn,3,3,3\n", 3),
+        ((ROWS + "Mittelwert,3.3,3.3,4.3\n").replace(",", ";").replace(".", ","), 3),
+        (POINTS + "Total,30,7\n", 1),
+        (POINTS + "Average,,2.3\n", 1),
+        ("t,y\n0,1\n10,2\n20,4\nSum,7\n", 1),
+        ("t,y,note\n0,1,\n10,2,\n20,4,\n30,7,total\n", 1),
+        (LONG.format("p Total,30,7\n", "q Total,30,11\nGrand Total,60,18\n"), 2),
+        (LONG.format("mean,10,2.33\n", "mean,10,3.67\n"), 2),
+    ],
+)
+def test_a_row_that_summarises_others_is_neither_a_curve_nor_a_point(read, text, count):
+    curves = read(text)
+    assert curves.x.tolist() == [0, 10, 20]
+    assert curves.y.tolist() == [[1, 2, 4], [2, 5, 4], [7, 3, 5]][:count]
+    assert "left out" in curves.notes[0]
+
+
+def test_a_curve_named_total_stays_if_it_is_no_sum_or_is_asked_for(read):
+    assert read(ROWS + "total,20,30,10\n").names == ["p", "q", "r", "total"]
+    assert read(ROWS + "Total,10,10,13\n", y=["Total"]).y.tolist() == [[10, 10, 13]]
+    assert read(LONG.format("", "").replace("q", "total")).names == ["p", "total"]
+    assert read("t,y,note\n0,1,\n1,2,\n2,3,\n3,4,max\n").y.tolist() == [[1, 2, 3, 4]]
 
 
 def test_a_folder_and_a_missing_file_are_named(tmp_path):

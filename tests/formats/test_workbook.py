@@ -1,4 +1,5 @@
 import datetime
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -69,3 +70,16 @@ def test_an_empty_or_cut_workbook_is_named(saved):
     path.write_bytes(path.read_bytes()[:-200])
     with pytest.raises(InputError, match=r"book\.xlsx is cut short"):
         read_table_curves(path)
+
+
+@pytest.mark.parametrize("suffix", [".xls", ".ods"])
+def test_other_kinds_of_workbook_give_their_stored_values_whatever_they_show(suffix, tmp_path):
+    """Each has a title, units, an error cell, a percentage, a total, notes and a hidden sheet."""
+    path = Path(__file__).parent / "workbooks" / f"book{suffix}"
+    curves = read_table_curves(path)
+    assert (curves.x.tolist(), curves.names) == ([0, 0.5, 1], ["a", "b"])
+    assert_array_equal(curves.y, [[0.3, 2.5e-300, np.nan], [-2, 30, 0.25]])
+    for size in (0, 600, -700):
+        (cut := tmp_path / path.name).write_bytes(path.read_bytes()[:size])
+        with pytest.raises(InputError, match="is cut short"):
+            read_table_curves(cut)

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Collection, Iterator
 
 import numpy as np
@@ -36,11 +35,12 @@ def label_columns(
             values = table.values[kept, column]
             at = next(other for other in (*x, *data, column) if other != column or len(data) == 1)
             # Against an x that only rises, "sample" is as likely to be a curve as to name them.
-            is_plain = _SURELY_NAMING.fullmatch(title) or not _is_monotonic(table.values[kept, at])
+            is_plain = _SURELY_NAMING.fullmatch(title) or not is_monotonic(table.values[kept, at])
             may_label = is_plain and not (np.abs(np.modf(values)[0]) > 0).any()
         if may_label:
-            names = _names(table, kept, column)
-            if 2 * names.count("") < len(names) and 2 * len(set(names)) <= len(names):
+            names, which = _names(table, kept, column)
+            blanks = np.sum(which == names.index("")) if "" in names else 0
+            if 2 * blanks < len(which) and 2 * len(names) <= len(which):
                 labels.append(column)
     return labels
 
@@ -53,14 +53,14 @@ def curve_column(table: Table, kept: BoolArray, at: int, labels: list[int]) -> l
     x, found = table.values[kept, at], {}
     for column in labels:
         title = table.names[column]
-        curve = _numbered(_names(table, kept, column))[1]
-        may_name = bool(_NAMING.fullmatch(title)) or not _is_monotonic(x)
+        curve = _names(table, kept, column)[1]
+        may_name = bool(_NAMING.fullmatch(title)) or not is_monotonic(x)
         if title.lower().startswith("curve") or (may_name and _overlap(curve, x)):
             found[column] = curve
     if not found:
         return []
     finest = max(found, key=lambda column: found[column].max())
-    if not all(_splits(found[finest], curve) for curve in found.values()):
+    if not all(column == finest or _splits(found[finest], found[column]) for column in found):
         titles = " and ".join(repr(table.names[column]) for column in found)
         raise InputError(
             f"{table.path}: {titles} could each name the curves. Choose with --curve COLUMN, "
@@ -73,7 +73,7 @@ def refuse_numbered_curves(
     table: Table, kept: BoolArray, at: int, others: list[int], x_is_named: bool
 ) -> None:
     """Stops where a column of numbers changes just when x starts again, as a curve's name would."""
-    if _is_monotonic(x := table.values[kept, at]):
+    if is_monotonic(x := table.values[kept, at]):
         return
     values = table.values[kept]
     for column in _steps_with(x, values[:, others])[:1]:
@@ -94,44 +94,46 @@ def refuse_numbered_curves(
 
 def curves_by(table: Table, kept: BoolArray, keys: list[int]) -> tuple[list[str], IntArray]:
     """The curves' names in order of appearance, and the curve of each kept row."""
-    columns = [_names(table, kept, column) for column in keys]
-    for column, names in zip(keys, columns, strict=True):
-        if "" in names:
-            row = np.flatnonzero(kept)[names.index("")]
-            raise table.error(row, column, "the row names no curve. Fill it in.")
-        for rare, usual in _misspelt(names):
-            row = np.flatnonzero(kept)[names.index(rare)]
-            problem = f"{rare!a} may be a misspelling of {usual!a}. Correct or rename it."
-            raise table.error(row, column, problem)
-    groups, curve = _numbered(list(zip(*columns, strict=True)))
-    return [" / ".join(group) for group in groups], curve
+    columns, curve = [_names(table, kept, column) for column in keys], np.zeros(kept.sum(), int)
+    for column, (names, which) in zip(keys, columns, strict=True):
+        problems = {"": "the row names no curve. Fill it in."} if "" in names else {}
+        for rare, usual in _misspelt(names, np.bincount(which)):
+            problems[rare] = f"{rare!a} may be a misspelling of {usual!a}. Correct or rename it."
+        for name, problem in problems.items():
+            raise table.error(np.flatnonzero(kept)[which == names.index(name)][0], column, problem)
+        firsts, curve = _in_order_of_appearance(curve * len(names) + which)
+    parts = ([names[i] for i in which[firsts].tolist()] for names, which in columns)
+    return [" / ".join(group) for group in zip(*parts, strict=True)], curve
 
 
-def _names(table: Table, kept: BoolArray, column: int) -> list[str]:
-    """The cells. Names that each stand once, as merged cells do, carry on down their gaps."""
-    cells = [cell.strip() for cell in table.cells[:, column]]
-    filled = [cell for cell in cells if cell]
-    if len(set(filled)) == len(filled):
-        for row in range(1, len(cells)):
-            cells[row] = cells[row] or cells[row - 1]
-    return [cells[row] for row in np.flatnonzero(kept).tolist()]
+def _names(table: Table, kept: BoolArray, column: int) -> tuple[list[str], IntArray]:
+    """The names in the kept rows, and which of them each of those rows has.
+
+    Names that each stand once, as merged cells do, carry on down their gaps.
+    """
+    names, which = table.distinct(column)
+    if "" in names and (filled := which != names.index("")).sum() == len(names) - 1:
+        which = which[np.maximum.accumulate(np.where(filled, np.arange(len(which)), 0))]
+    firsts, renumbered = _in_order_of_appearance(which[kept])
+    return [names[i] for i in which[kept][firsts].tolist()], renumbered
 
 
-def _misspelt(names: list[str]) -> Iterator[tuple[str, str]]:
+def _in_order_of_appearance(codes: IntArray) -> tuple[IntArray, IntArray]:
+    """Where each distinct code first stands, and the codes numbered in that order."""
+    _, firsts, which = np.unique(codes, return_index=True, return_inverse=True)
+    return np.sort(firsts), np.argsort(np.argsort(firsts))[which]
+
+
+def _misspelt(names: list[str], counts: IntArray) -> Iterator[tuple[str, str]]:
     """Rare names that differ from a usual one only in case, Unicode form or a full stop."""
-    counts, spellings = Counter(names), dict[str, str]()
-    for name, count in counts.most_common():
-        folded = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
-        if 2 * count < counts[usual := spellings.setdefault(folded, name)]:
-            yield name, usual
+    spellings = dict[str, int]()
+    for i in np.argsort(-counts, kind="stable").tolist() if 2 * counts.min() < counts.max() else ():
+        folded = unicodedata.normalize("NFKC", names[i]).casefold().rstrip(".")
+        if 2 * counts[i] < counts[usual := spellings.setdefault(folded, i)]:
+            yield names[i], names[usual]
 
 
-def _numbered(names: list) -> tuple[list, IntArray]:
-    numbers = {name: i for i, name in enumerate(dict.fromkeys(names))}
-    return list(numbers), np.array([numbers[name] for name in names])
-
-
-def _is_monotonic(x: FloatArray) -> bool:
+def is_monotonic(x: FloatArray) -> bool:
     steps = np.diff(x)
     return bool((steps > 0).all() or (steps < 0).all())
 

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,13 @@ import numpy as np
 from qsteer.arrays import BoolArray, FloatArray, IntArray
 from qsteer.errors import InputError
 from qsteer.formats import workbook
-from qsteer.formats.table_numbers import decimal_mark, is_number, is_text, numbers
+from qsteer.formats.table_numbers import decimal_mark, is_number, is_text, numbered, numbers
 from qsteer.formats.table_rows import Row, Rows, read_rows
+from qsteer.garbage import uncollected
 
 _SAMPLED_ROWS = 9
 _SAMPLED_COLUMNS = 50
+_CELLS_AT_ONCE = 1000
 _UNIT = re.compile(
     r"[\[(].*[\])]|[-%]|°.*|(?i:a\.?u\.?|m?sec|(second|minute|hour|day|count|unit|volt)s?|min|deg)"
     r"|[pnuµμmckMG]?(s|h|m|g|N|Pa|V|A|Hz|K|J|W|M|L|l|mol|rad|bar)([/*·^²³].*)?|1/.+"
@@ -33,12 +36,28 @@ class Table:
     cells: np.ndarray
     values: FloatArray
     text: BoolArray
+    _distinct: dict[int, tuple[list[str], IntArray]] = field(default_factory=dict, init=False)
+
+    def distinct(self, column: int) -> tuple[list[str], IntArray]:
+        """A column's distinct cells, without spaces around them, and which of them each row has."""
+        if column not in self._distinct:
+            cells, which = numbered(self.cells[:, column].tolist())
+            names, stripped = numbered([cell.strip() for cell in cells])
+            self._distinct[column] = names, stripped[which]
+        return self._distinct[column]
+
+    def without(self, rows: BoolArray) -> "Table":
+        if not rows.any():
+            return self
+        parts = self.lines[~rows], self.cells[~rows], self.values[~rows], self.text[~rows]
+        return Table(self.path, self.names, self.named, *parts)
 
     def error(self, row: int, column: int, problem: str) -> InputError:
         place = f"line {self.lines[row]}, column {self.names[column]!r}"
         return InputError(f"{self.path}, {place}: {problem}")
 
 
+@uncollected()
 def read_table(path: Path, sheet: str | None = None) -> Table:
     """The table in a text file, or on a sheet of a workbook."""
     is_workbook = path.suffix.lower() in workbook.SUFFIXES
@@ -53,24 +72,32 @@ def find_table(rows: Rows) -> Table:
         raise InputError(f"{rows.path} has no data. Give a table with columns of plain numbers.")
     start = _first_data_row(rows.cells, sample)
     body, lines = rows.cells[start:], rows.lines[start:]
-    width = Counter(map(len, body)).most_common(1)[0][0]
-    used = max(_extent(row) for row in body if len(row) == width)
+    lengths = np.fromiter(map(len, body), int, len(body))
+    width, used = Counter(lengths.tolist()).most_common(1)[0][0], 0
+    for row in body:
+        if (used := max(used, _extent(row)) if len(row) == width else used) == width:
+            break
     header = _header(rows, start, used)
     width = max(_extent(header), min(used, len(header) or used))
-    for i, row in enumerate(body):
-        if len(row) != width:
-            if len(row) < width or _extent(row) > width:
-                raise InputError(
-                    f"{rows.path}, line {lines[i]}: the row has {len(row)} cells, but the table "
-                    f"has {width} columns. Complete or remove a cut-off row, start a remark with "
-                    "#, and quote cells that hold the separator, such as a decimal comma."
-                )
-            body[i] = row[:width]
+    for i in np.flatnonzero(lengths != width).tolist():
+        if len(row := body[i]) < width or _extent(row) > width:
+            raise InputError(
+                f"{rows.path}, line {lines[i]}: the row has {len(row)} cells, but the table "
+                f"has {width} columns. Complete or remove a cut-off row, start a remark with "
+                "#, and quote cells that hold the separator, such as a decimal comma."
+            )
+        body[i] = row[:width]
 
-    cells = np.array(body, dtype=object)
+    cells = np.fromiter(chain.from_iterable(body), object, len(body) * width).reshape(-1, width)
     decimal = decimal_mark(cells.ravel())
-    parsed = [numbers(column, decimal) for column in cells.T.tolist()]
-    values, text = (np.array(part).T for part in zip(*parsed, strict=True))
+    values, text = np.empty(cells.shape, order="F"), np.empty(cells.shape, bool, order="F")
+    step = _CELLS_AT_ONCE // len(cells) + 1
+    for first in range(0, width, step):
+        block = cells[:, first : first + step]
+        for target, found in zip(
+            (values, text), numbers(block.ravel().tolist(), decimal), strict=True
+        ):
+            target[:, first : first + step] = found.reshape(block.shape)
     given = [name.strip() for name in header[:width]] or [""] * width
     named = np.array([not _UNNAMED.fullmatch(name) for name in given])
     names = [name if named[i] else str(i + 1) for i, name in enumerate(given)]

@@ -46,12 +46,12 @@ def find(path: Path, names: list[str], wanted: Sequence[str], kind: str = "colum
 def matching_rows(table: Table, filters: Mapping[int, str]) -> BoolArray:
     kept = np.ones(len(table.lines), dtype=bool)
     for column, wanted in filters.items():
-        cells = [cell.strip() for cell in table.cells[:, column]]
-        matches = np.array([cell == wanted.strip() for cell in cells])
+        cells, which = table.distinct(column)
+        matches = np.array([cell == wanted.strip() for cell in cells])[which]
         if is_number(wanted) and not any(map(CODE.fullmatch, {wanted, *cells})):
             matches |= table.values[:, column] == number(wanted)
         if not (kept & matches).any():
-            left = dict.fromkeys(repr(cells[row])[1:-1] for row in np.flatnonzero(kept))
+            left = dict.fromkeys(repr(cells[i])[1:-1] for i in which[kept])
             problem = unknown("value", wanted, left)
             raise InputError(f"{table.path}: no row fits --where {table.names[column]}. {problem}")
         kept &= matches

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from qsteer.arrays import BoolArray, FloatArray
+from qsteer.arrays import BoolArray, FloatArray, IntArray
 
 MISSING = frozenset(
     ["", "-", "--", "–", "—", ".", "?", "nan", "na", "n/a", "n.a.", "<na>", "null", "none"]
@@ -37,14 +37,21 @@ def is_text(cell: str) -> bool:
 
 def numbers(cells: Sequence[str], decimal: str) -> tuple[FloatArray, BoolArray]:
     """The cells' values, NaN where there is none, and which cells are text."""
-    joined = _plain("\0".join(cells), decimal)
+    joined = "\0".join(cells)
     if "_" not in joined:  # Python would read the label 1_2 as twelve.
         with suppress(ValueError):
-            plain = [cell or "nan" for cell in joined.split("\0")]
-            return np.array(plain, dtype=np.float64), np.zeros(len(cells), dtype=bool)
-    known = {cell: number(cell, decimal) for cell in set(cells)}
-    values = [known[cell] for cell in cells]
-    return np.array(values, dtype=np.float64), np.array([value is None for value in values])
+            plain = cells if (same := _plain(joined, decimal)) == joined else same.split("\0")
+            plain = [cell or "nan" for cell in plain] if "" in plain else plain
+            return np.fromiter(map(float, plain), float, len(cells)), np.zeros(len(cells), bool)
+    distinct, which = numbered(cells)
+    values = [number(cell, decimal) for cell in distinct]
+    return np.array(values, float)[which], np.array([value is None for value in values])[which]
+
+
+def numbered(cells: Sequence[str]) -> tuple[list[str], IntArray]:
+    """The distinct cells in order of appearance, and which of them each cell is."""
+    places = {cell: i for i, cell in enumerate(dict.fromkeys(cells))}
+    return list(places), np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
 
 
 def decimal_mark(cells: np.ndarray) -> str:

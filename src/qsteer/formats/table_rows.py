@@ -48,7 +48,7 @@ def read_rows(path: Path) -> Rows:
     cells, starts, start = [], [], 1
     try:
         for record in reader:
-            if any(map(str.strip, record)):
+            if record and (record[0].strip() or any(map(str.strip, record))):
                 cells.append(tuple(record))
                 starts.append(start)
             start = reader.line_num + 1
