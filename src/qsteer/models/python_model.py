@@ -7,8 +7,9 @@ it back for every guess, and takes its derivatives from differences.
 import ctypes
 import inspect
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -78,14 +79,20 @@ class PythonModel(Model):
     def has_memory(self) -> bool:
         return False
 
+    @cached_property
+    def _takes_x_first(self) -> bool:
+        return not self.packed and tuple(self.arguments) == self.predictors + self.parameters
+
     def order(self, x: FloatArray) -> IntArray:
         return np.broadcast_to(np.arange(x.shape[2]), x[:, 0].shape)
 
-    def call(self, x: Sequence[Any], theta: Sequence[Any]) -> Any:
+    def call(self, x: Iterable[Any], theta: Iterable[Any]) -> Any:
+        if self._takes_x_first:
+            return self.function(*x, *theta)
         predictors = dict(zip(self.predictors, x, strict=True))
         given = {self.arguments[0]: predictors} if self.packed else predictors
         given |= dict(zip(self.parameters, theta, strict=True))
-        return self.function(*(given[name] for name in self.arguments))
+        return self.function(*[given[name] for name in self.arguments])
 
     def check_calls(self) -> None:
         if self.failures:
@@ -103,8 +110,10 @@ class PythonModel(Model):
             results = np.ctypeslib.as_array(out, (rows, m, WIDTH))
             results[:] = np.nan
             try:
-                for lane in np.flatnonzero(np.isfinite(guesses).all(axis=0) & (not self.failures)):
-                    self._fill_lane(x[..., lane], guesses[:, lane], results[..., lane])
+                lanes = np.flatnonzero(np.isfinite(guesses).all(axis=0) & (not self.failures))
+                with np.errstate(all="ignore"):
+                    found = self._rows(x.transpose(2, 0, 1)[lanes], guesses.T[lanes], rows > 1)
+                results[..., lanes] = found.transpose(1, 2, 0)
             except BaseException as failure:  # It cannot cross compiled code; see check_calls.
                 self.failures.append(failure)
 
@@ -112,35 +121,50 @@ class PythonModel(Model):
         weakref.finalize(work, lambda _: None, callback)  # keeps it alive as long as the kernel
         return Kernel(ctypes.cast(callback, ctypes.c_void_p).value or 0, work, points, 1)
 
-    def _curve(self, x: FloatArray, theta: FloatArray) -> FloatArray:
-        try:
-            with np.errstate(all="ignore"):
-                curve = np.asarray(self.call(list(x.copy()), list(theta)))
-        except (ArithmeticError, ValueError) as error:
-            if isinstance(error, ValueError) and "domain" not in str(error):
-                raise
-            return np.full(x.shape[1], np.nan)
-        if curve.shape not in ((), x.shape[1:]) or curve.dtype.kind not in "fiub":
-            raise InputError(
-                f"{self.name} must return one real number for each of the {x.shape[1]} points, but "
-                f"returned {curve.dtype} of shape {curve.shape}."
-            )
-        return np.broadcast_to(curve, x.shape[1]).astype(float)
+    def _curves(self, x: FloatArray, theta: FloatArray) -> FloatArray:
+        """(n, m), of parameters (n, k) and predictors (n, p, m), which may be overwritten."""
+        curves = np.full((len(x), x.shape[2]), np.nan)
+        for row, (predictors, guess) in enumerate(zip(x, theta, strict=True)):
+            try:
+                curve = np.asarray(self.call(predictors, guess))
+            except (ArithmeticError, ValueError) as error:
+                if isinstance(error, ValueError) and "domain" not in str(error):
+                    raise
+                continue
+            if curve.shape not in ((), x.shape[2:]) or curve.dtype.kind not in "fiub":
+                raise InputError(
+                    f"{self.name} must return one real number for each of the {x.shape[2]} points, "
+                    f"but returned {curve.dtype} of shape {curve.shape}."
+                )
+            curves[row] = curve
+        return curves
 
-    def _fill_lane(self, x: FloatArray, theta: FloatArray, rows: FloatArray) -> None:
-        rows[0] = middle = self._curve(x, theta)
-        size = np.abs(middle[np.isfinite(middle)]).max(initial=0)
-        for j, direction in enumerate(np.eye(len(theta))[: len(rows) - 1]):
+    def _rows(self, x: FloatArray, theta: FloatArray, derivatives: bool) -> FloatArray:
+        """The curves of n guesses, and then their derivatives: (n, 1 or 1 + k, m)."""
+        middles, (n, k) = self._curves(x.copy(), theta), theta.shape
+        if not derivatives:
+            return middles[:, None]
+        rows = np.repeat(middles[:, None], 1 + k, axis=1)
+        sizes = np.abs(middles).max(axis=1, where=np.isfinite(middles), initial=0)
+        guess, j = np.divmod(np.arange(n * k), k)
+        nudge = np.where(theta == 0, 1e-20, _NUDGE * np.abs(theta)).ravel()
+        while len(guess):
+            moves, middle, size = nudge[:, None] * np.eye(k)[j], middles[guess], sizes[guess]
+            ahead, behind = (
+                self._curves(x[guess], theta[guess] + move) for move in (moves, -moves)
+            )
+            if not np.isfinite(change := ahead - behind).all():
+                one_sided = 2 * np.where(np.isfinite(ahead), ahead - middle, middle - behind)
+                change = np.where(np.isfinite(change), change, one_sided)
+            bend = np.fmax.reduce(np.abs(ahead + behind - 2 * middle), axis=1)
+            largest = np.fmax.reduce(np.abs(change), axis=1)
+            kinked = (bend > 0.1 * largest)[:, None]
+            rows[guess, 1 + j] = np.where(kinked, 0.0, change / (2 * nudge[:, None]))
             # A parameter near zero needs a longer nudge than its own size suggests.
-            nudge = _NUDGE * abs(theta[j]) or 1e-20
-            while True:
-                ahead, behind = (self._curve(x, theta + s * nudge * direction) for s in (1, -1))
-                with np.errstate(all="ignore"):
-                    one_sided = 2 * np.where(np.isfinite(ahead), ahead - middle, middle - behind)
-                    change = np.where(np.isfinite(ahead - behind), ahead - behind, one_sided)
-                    bend = np.fmax.reduce(np.abs(ahead + behind - 2 * middle))
-                largest = np.fmax.reduce(np.abs(change))
-                if not largest < 1e-7 * size or bend > 1e-13 * size or nudge > 1e30:
-                    break
-                nudge *= min(1e3, 1e-6 * size / (largest or 1e-300))
-            rows[1 + j] = change / (2 * nudge) if not bend > 0.1 * largest else 0.0
+            faint = (largest < 1e-7 * size) & ~(bend > 1e-13 * size) & (nudge <= 1e30)
+            guess, j, nudge = (
+                guess[faint],
+                j[faint],
+                (nudge * np.fmin(1e3, 1e-6 * size / largest))[faint],
+            )
+        return rows
