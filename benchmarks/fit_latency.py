@@ -1,4 +1,4 @@
-"""How long one small fit takes: warm beside curve_fit, and as a new process's first call."""
+"""How long one small fit takes: warm beside curve_fit, and as a new process's CPU time."""
 
 import os
 import subprocess
@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import curve_fit
 
 import qsteer
-from timing import best_time, timed
+from timing import best_time
 
 FORMULA = "a + b*exp(-x/c)"
 FIRST_CALL = """
@@ -35,6 +35,11 @@ def main():
         mine = best_time(qsteer.fit, FORMULA, x, y, repeats=300, **ours)
         peer = best_time(curve_fit, decay, x, y, [*start.values()], repeats=300, **theirs)
         print(f"warm, {name:<30}{mine * 1e6:>5.0f} µs; curve_fit {peer * 1e6:.0f} µs")
+    long = np.linspace(0, 10, 10**6)
+    y = decay(long, 1, 3, 2.5) + np.random.default_rng(0).normal(0, 0.05, len(long))
+    mine = best_time(qsteer.fit, FORMULA, long, y, repeats=3)
+    peer = best_time(curve_fit, decay, long, y, [*start.values()], repeats=3)
+    print(f"warm, a million points, no start for us {mine:.2f} s; curve_fit {peer:.2f} s")
     with tempfile.TemporaryDirectory() as cache:
         environment = os.environ | {"QSTEER_CACHE_DIR": cache, "NUMBA_CACHE_DIR": cache}
         for name, formula, method in (
@@ -45,7 +50,9 @@ def main():
             ("the posterior of a new formula", "a*log(1 + b*x)**c", "posterior"),
         ):
             command = [sys.executable, "-c", FIRST_CALL.format(formula, method)]
-            seconds, _ = timed(subprocess.run, command, env=environment, check=True)
+            before = sum(os.times()[2:4])
+            subprocess.run(command, env=environment, check=True)
+            seconds = sum(os.times()[2:4]) - before
             print(f"new process, {name:<46}{seconds:>5.1f} s")
 
 

@@ -80,6 +80,22 @@ def test_maps_give_fixed_values_starts_predictors_and_noise(fit):
     assert_array_equal(load("status") == Status.NO_DATA, ~known)
 
 
+@pytest.mark.parametrize(
+    ("option", "good", "bad"),
+    [("--fix a=", A, -5), ("--sigma ", A, 0), ("--predictor c=", 1 + 0 * A, np.nan)],
+)
+def test_a_bad_voxel_in_a_map_gets_a_status_and_the_others_their_fit(fit, option, good, bad):
+    values = good.copy()
+    values[1, 2, 0] = bad
+    save("map.nii", values)
+    model = "a + b*c*x" if "c=" in option else LINE
+    words = f"{option}map.nii".split()
+    fit("scan.nii.gz", *words, "--bounds", "a=0:200", model=model)
+    assert np.argwhere(load("status") != Status.OK).tolist() == [[1, 2, 0]]
+    assert load("status")[1, 2, 0] == Status.NO_DATA
+    assert_allclose(load("b"), np.where(values == good, B, np.nan), rtol=1e-3)
+
+
 def test_an_array_gives_a_table_or_maps_by_its_shape(fit):
     np.save("rows.npy", SERIES[:, 0, 0])
     np.save("keep.npy", [1, 0, 0, 1])
@@ -197,7 +213,7 @@ def test_a_fit_does_not_replace_its_own_input(fit, command):
         ("scan.nii.gz --mask small.nii", "small.nii has shape (2, 3, 2), but the data need"),
         ("scan.nii.gz --fix a=small.nii", "small.nii has shape (2, 3, 2), but the data need"),
         ("scan.nii.gz --sigma three.txt", "three.txt lists 3 values"),
-        ("scan.nii.gz --sigma mask.nii", "sigma from mask.nii is 0 for voxel ("),
+        ("scan.nii.gz --sigma zero.nii", "sigma from zero.nii is 0 for voxel ("),
         ("scan.nii.gz --mask absent.nii", "absent.nii: No such file"),
         ("scan.nii.gz --x-range 0:0", "Cannot fit scan.nii.gz: "),
         ("scan.nii.gz --y a", "--y does not apply"),
@@ -224,6 +240,7 @@ def test_wrong_input_names_its_cause_and_writes_nothing(fit, command, words, mes
     Path("late.csv").write_text("t,sigma\n1,1\n2,1\n3,1\n")
     Path("cut.nii.gz").write_bytes(Path("scan.nii.gz").read_bytes()[:-40])
     save("small.nii", MASK[:2])
+    save("zero.nii", 0 * A)
     before = contents()
     code, _, errors = command("fit", "--model", LINE, "--out", "out/deep", *words.split())
     assert (code, errors.count("\n"), contents()) == (2, 1, before)

@@ -43,6 +43,26 @@ def test_gross_outliers_neither_capture_a_peak_nor_spoil_its_intervals(loss):
     assert (np.abs(coverage(result, truth) - 0.95) < 0.025).all()
 
 
+@pytest.mark.parametrize("loss", ["huber", "cauchy"])
+@pytest.mark.parametrize(("truth", "step"), [([5.25, 0], 1), ([3, 59], 1), ([5.1, 0.1], 0.00488)])
+def test_rounded_curves_with_mostly_tied_values_get_honest_errors(loss, truth, step):
+    rng, truth = np.random.default_rng(0), np.array(truth) * step
+    clean = truth[0] + truth[1] * X
+    y = np.round(clean / step + rng.normal(0, 0.35, (500, len(X)))) * step
+    plain = qsteer.fit("a + b*x", X, y)
+    y[np.arange(500), rng.integers(len(X), size=500)] += 50.3 * step
+    robust = qsteer.fit("a + b*x", X, y, loss=loss)
+    errors = table(robust.stderr)
+    assert np.median(errors / table(plain.stderr), axis=0) == pytest.approx(1, abs=0.2)
+    assert (np.mean(np.abs(robust.theta - plain.theta.mean(0)) < 2 * errors, axis=0) > 0.88).all()
+
+
+def test_equal_outliers_on_an_exact_line_are_still_outliers():
+    x = np.arange(30)
+    result = qsteer.fit("a + b*x", x, 1 + 2 * x + 50 * (x % 7 == 3), loss="cauchy")
+    assert result.params == pytest.approx({"a": 1, "b": 2})
+
+
 def test_a_rician_fit_maximises_the_likelihood():
     (y,) = magnitudes(1, 1.0)
     peer = optimize.minimize(

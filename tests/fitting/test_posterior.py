@@ -109,6 +109,12 @@ def test_a_curve_that_nothing_in_the_prior_explains_gets_no_confident_answer(y, 
     assert result.interval() == IVIM.bounds
 
 
+@pytest.mark.parametrize("name", ["ivim", "stretched"])
+def test_garbage_is_not_taken_for_a_noisy_curve_when_sigma_is_unknown(name):
+    y = np.random.default_rng(0).uniform(0, 1, (300, len(CASES[name].x)))
+    assert np.mean(posterior(CASES[name], y).status == Status.OK) < 0.03
+
+
 def test_no_curve_affects_another_and_units_do_not_matter():
     _, y = brute_force.simulate(IVIM, 3000, seed=0)
     y[0], y[1, 3:], y[2, 5] = np.nan, np.nan, np.nan

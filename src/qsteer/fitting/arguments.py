@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from qsteer.arrays import FloatArray
+from qsteer.arrays import BoolArray, FloatArray
 from qsteer.errors import InputError, unknown
 from qsteer.models.model import Model
 
@@ -61,9 +61,11 @@ def predictor_rows(model: Model, x: Predictors, shape: Shape, m: int | None) -> 
                 f"{name} has {length} values, but each curve has {m} points. "
                 "The last axis of y runs along x."
             )
-    return [
+    rows = (
         per_curve(a, name, shape, (m,)) for name, a in zip(model.predictors, arrays, strict=True)
-    ]
+    )
+    # Curves with equal x can share one table of starts.
+    return [a[:1] if len(a) > 1 and (a[1] == a[0]).all() and (a == a[0]).all() else a for a in rows]
 
 
 def side_by_side(columns: list[Any]) -> FloatArray:
@@ -99,12 +101,21 @@ def bound_rows(model: Model, bounds: Mapping[str, Any], shape: Shape) -> tuple[F
         for given, limits in zip((lows, highs), model.bounds({}), strict=True)
     )
     if len(low) != len(high):
-        low, high = (np.array(side) for side in np.broadcast_arrays(low, high))
-    # A map of bounds may have gaps, which leave those curves without a fit.
-    if (wrong := low > high if len(low) > 1 else ~(low <= high)).any():
-        row, j = np.argwhere(wrong)[0]
-        model.bounds({model.parameters[j]: (low[row, j], high[row, j])})
+        low, high = (np.array(side, order="C") for side in np.broadcast_arrays(low, high))
+    # A map of bounds may have gaps or faults, which leave those curves without a fit.
+    if (hopeless := ~(low <= high).any(axis=0)).any():
+        j = int(hopeless.argmax())
+        model.bounds({model.parameters[j]: (low[0, j], high[0, j])})
     return low, high
+
+
+def spoilt_curves(bad: BoolArray) -> BoolArray:
+    """The curves (·, 1) with only `bad` values (·, m), if others have good ones.
+
+    These get a status, so that one voxel of a map does not stop the fit of an image.
+    """
+    spoilt = bad.all(axis=1, keepdims=True)
+    return np.logical_and(spoilt, not spoilt.all())
 
 
 def noise_rows(sigma: Any, shape: Shape, m: int) -> NDArray[Any]:
@@ -112,11 +123,18 @@ def noise_rows(sigma: Any, shape: Shape, m: int) -> NDArray[Any]:
     array = numbers(sigma, "sigma")
     if array.shape == shape != (m,):
         array = array[..., None]
-    if (array <= 0).any():
-        raise InputError("sigma must be positive. To leave a point out, make it NaN.")
-    if array.ndim and array.shape[-1] == m and (array == array[..., :1]).all():
+    if (
+        array.ndim
+        and array.shape[-1] == m
+        and ((array == array[..., :1]) | np.isnan(array).all(axis=-1, keepdims=True)).all()
+    ):
         array = array[..., :1]  # Then all curves can share one table of starts.
-    return per_curve(array, "sigma", shape, (1,) if array.shape[-1:] in ((), (1,)) else (m,))
+    rows = per_curve(array, "sigma", shape, (1,) if array.shape[-1:] in ((), (1,)) else (m,))
+    if not (bad := rows <= 0).any():
+        return rows
+    if (bad & ~spoilt_curves(bad)).any():
+        raise InputError("sigma must be positive. To leave a point out, make it NaN.")
+    return np.where(bad, np.nan, rows)
 
 
 def by_name(given: Any, kind: str) -> Mapping[str, Any]:

@@ -144,19 +144,21 @@ def _per_point(inputs: Inputs, curves: Curves, option: str, name: str, text: str
     else:
         values = read_per_point(_file(inputs, option, text), name, curves)
     usable = np.isfinite(values) & (values > 0 if option == "--sigma" else True)
-    if not usable.all():
-        for curve, point in np.argwhere(~usable & np.isfinite(curves.y))[:1]:
-            value, x = (
-                np.broadcast_to(each, curves.y.shape)[curve, point] for each in (values, curves.x)
-            )
-            cure = "leave such voxels out with --mask" if curves.voxels else "empty that y"
-            raise InputError(
-                f"{inputs.data}: {name} from {text} is {value:g} for {curves.names[curve]} at "
-                f"x = {x:g}. Make it {'positive' if option == '--sigma' else 'finite'}, or {cure}."
-            )
-        if option == "--sigma":
-            values = np.where(usable, values, 1)  # These points have no y, so any weight does.
-    return values
+    if usable.all():
+        return values
+    bad = ~usable & np.isfinite(curves.y)
+    spoilt = bad.any(axis=1, keepdims=True)
+    # A table can be mended by hand. In an image, single voxels get a status.
+    if spoilt.all() or (spoilt.any() and not (curves.voxels and values.ndim > 1)):
+        curve, point = np.argwhere(bad)[0]
+        value, x = (np.broadcast_to(each, bad.shape)[curve, point] for each in (values, curves.x))
+        raise InputError(
+            f"{inputs.data}: {name} from {text} is {value:g} for {curves.names[curve]} at "
+            f"x = {x:g}. Make it {'positive' if option == '--sigma' else 'finite'}, or drop the y."
+        )
+    if option == "--sigma":
+        values = np.where(usable, values, 1)  # Where there is no y, any weight does.
+    return np.where(spoilt, np.nan, values) if spoilt.any() else values
 
 
 def _sigma(inputs: Inputs, curves: Curves) -> Any:

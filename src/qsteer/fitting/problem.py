@@ -11,12 +11,14 @@ from qsteer.arrays import FloatArray, IntArray
 from qsteer.errors import InputError
 from qsteer.fitting.arguments import (
     Predictors,
+    Shape,
     bound_rows,
     by_parameter,
     noise_rows,
     numbers,
     predictor_rows,
     side_by_side,
+    spoilt_curves,
 )
 from qsteer.formats.mapped import release
 from qsteer.models.model import Model
@@ -67,7 +69,8 @@ class Problem:
             if (weight != 1).any():
                 weight = np.take_along_axis(weight, order, 1)
         if not np.isfinite(x).all():
-            # Such points have no y. Repeating the one before leaves a convolution as it was.
+            y = np.where(np.isfinite(x).all(axis=1), y, np.nan)
+            # Repeating the one before leaves a convolution as it was.
             last = np.maximum.accumulate(np.where(np.isfinite(x), np.arange(x.shape[2]), 0), axis=2)
             x = np.nan_to_num(np.take_along_axis(x, last, 2))
         x, y, weight = map(np.ascontiguousarray, (x.reshape(len(x), -1), y, weight))
@@ -94,17 +97,15 @@ def checked_problem(
     model, curves = _model(given_model, x, m), curves.reshape(-1, m)
     predictors = predictor_rows(model, x, shape, m)
     for name, values in zip(model.predictors, predictors, strict=True):
-        if not np.isfinite(values).all() and (~np.isfinite(values) & np.isfinite(curves)).any():
+        missing = ~np.isfinite(values)
+        if missing.any() and (missing & ~spoilt_curves(missing) & np.isfinite(curves)).any():
             raise InputError(f"{name} has missing or infinite values. Leave those points out.")
     low, high = bound_rows(model, bounds, shape)
-    starts = None
-    if start or fixed:
-        nothing = np.full((1, len(model.parameters)), np.nan)
-        for kind, given in (("start", start), ("fixed value", fixed)):
-            values = by_parameter(model, given, shape, nothing)
-            _check_inside(model, kind, values, low, high)
-            starts = values if kind == "start" and start else starts
-        low, high = (by_parameter(model, fixed, shape, side) for side in (low, high))
+    starts = _inside(model, "start", start, shape, low, high) if start else None
+    if fixed:
+        values = _inside(model, "fixed value", fixed, shape, low, high)
+        is_fixed = [name in fixed for name in model.parameters]
+        low, high = (np.where(is_fixed, values, side) for side in (low, high))
     if m < len(model.parameters) and m < (free := (low < high).sum(axis=1).min()):
         raise InputError(
             f"The curves have {m} points, and the model has {free} free parameters. "
@@ -127,13 +128,25 @@ def _model(given: str | Callable[..., Any], x: Predictors, points: int) -> Model
     return model_of_function(given, predictors, points)
 
 
-def _check_inside(
-    model: Model, kind: str, values: FloatArray, low: FloatArray, high: FloatArray
-) -> None:
-    if (outside := (values < low) | (values > high) | np.isinf(values)).any():
-        row, j = np.argwhere(outside)[0]
+def _inside(
+    model: Model,
+    kind: str,
+    given: Mapping[str, ArrayLike],
+    shape: Shape,
+    low: FloatArray,
+    high: FloatArray,
+) -> FloatArray:
+    """The given values (1 or n, k). NaN for other parameters, and for curves with a bad one."""
+    values = by_parameter(model, given, shape, np.full((1, len(model.parameters)), np.nan))
+    if not (outside := (values < low) | (values > high) | np.isinf(values)).any():
+        return values
+    hopeless = (outside | np.isnan(values)).all(axis=0)
+    for row, j in np.argwhere(outside & hopeless)[:1]:
         value, first, last = (array[row % len(array), j] for array in (values, low, high))
         raise InputError(
             f"The {kind} of {model.parameters[j]}, {value:g}, is outside its bounds, "
             f"{first:g} to {last:g}. Change one of them."
         )
+    # A start just outside is still a better guess than none.
+    nearest = np.clip(values, low, high) if kind == "start" else np.nan
+    return np.where(outside, np.where(np.isinf(values), np.nan, nearest), values)

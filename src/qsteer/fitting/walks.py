@@ -33,8 +33,8 @@ from qsteer.solver.posterior.prior import Prior
 
 log = logging.getLogger(__name__)
 
-# Makes the hidden reward for some curves of a batch, given their board and their points on it.
-Guides = Callable[[Board, Batch, FloatArray], HiddenReward]
+# Makes the hidden reward for some curves of a batch, given their board, points on it and best fits.
+Guides = Callable[[Board, Batch, FloatArray, FloatArray], HiddenReward]
 
 COST = 4
 # The walks minimise absolute errors, which under Gaussian noise spreads estimates this much more.
@@ -65,7 +65,7 @@ def walker(
 
 
 def _by_network(
-    network: Any, whole: Board, board: Board, batch: Batch, y: FloatArray
+    network: Any, whole: Board, board: Board, batch: Batch, y: FloatArray, theta: FloatArray
 ) -> HiddenReward:
     shown = _shown(whole)
     guide: HiddenReward = network.guide(replace(whole, x=whole.x[:, shown]), batch.y[:, shown])
@@ -73,9 +73,9 @@ def _by_network(
 
 
 def _by_posterior(
-    prior: Prior, seed: int, board: Board, batch: Batch, y: FloatArray
+    prior: Prior, seed: int, board: Board, batch: Batch, y: FloatArray, theta: FloatArray
 ) -> HiddenReward:
-    found = posteriors(board.model, batch, prior, seed, resampled=DRAWS)
+    found = posteriors(board.model, batch, prior, seed, theta, resampled=DRAWS)
     return posterior_guide(board, y, found.summaries.resampled)
 
 
@@ -91,7 +91,7 @@ def _by_walking(
     for index, present in enumerate(patterns):
         rows, part = fitted[pattern_of == index], replace(board, x=board.x[:, present])
         y = np.ascontiguousarray(batch.y[rows][:, present])
-        guide = guides(part, batch.part(rows), y) if guides else None
+        guide = guides(part, batch.part(rows), y, theta[rows]) if guides else None
         floor = None if guides else _floor(part, y, theta[rows])
         theta[rows] = walk(part, y, theta[rows], settings, guide, floor).theta
     fits = assess(board.model, batch, theta, first.converged)

@@ -22,7 +22,7 @@ from qsteer.models.lanes import (
     where,
 )
 from qsteer.solver.batch import Batch, Curves, Fits, empty_curves, load, put, take
-from qsteer.solver.linear_algebra import back_substitute, dot, orthonormalise
+from qsteer.solver.linear_algebra import back_substitute, dot, orthonormalise, pooled
 from qsteer.solver.linearisation import empty_rows, linearise, weigh_rows
 from qsteer.solver.losses import CAUCHY, HUBER, RICIAN, SQUARES, weigh
 from qsteer.solver.status import Status
@@ -54,12 +54,13 @@ def assess_rows(
             count, squares = load(jacobian, batch, row, curves, lane)
             points, size = where(only(lane), count, points), where(only(lane), squares, size)
             put(fits.theta[row], theta, lane)
+        points, size = pooled(points, batch.folded), pooled(size, batch.folded)
         call(jacobian, theta, theta, slopes)
         rss, r2, spread = _residual_sums(curves, slopes[0], points, size)
         cost = weigh_rows(curves, slopes, weights)
         pattern = _pattern(curves, slopes[0])
         _drop_idle(jacobian, curves, theta, slopes, size, scratch, spare, weights)
-        orthonormalise(slopes[1:], triangle, lengths, resolution)
+        orthonormalise(slopes[1:], triangle, lengths, resolution, batch.folded)
         rank = _unit_errors(triangle, lengths, scratch, errors)
 
         # A curve with no point to spare says nothing of its noise.
@@ -99,11 +100,12 @@ def _residual_sums(
         residual = where(weight > 0.0, (value - curves.y[i]) * weight, 0.0)
         rss, total = rss + residual * residual, total + weight * weight
         mean += weight * weight * curves.y[i]
-    mean /= total
+    mean = pooled(mean, curves.folded) / pooled(total, curves.folded)
     for i in range(len(fitted)):
         deviation = curves.weight[i] * (curves.y[i] - mean)
         variation += deviation * deviation
-    spread = rss = where(points > 0.0, rss, np.nan)
+    variation = pooled(variation, curves.folded)
+    spread = rss = where(points > 0.0, pooled(rss, curves.folded), np.nan)
     if curves.loss == HUBER or curves.loss == CAUCHY:
         # Huber's (1981) sandwich, for derivatives that already carry the robust weights.
         pulls = weights = curvature = repeated(0.0)
@@ -113,6 +115,8 @@ def _residual_sums(
             pulls += where(given > 0.0, pull * pull, 0.0)
             weights += where(given > 0.0, weight, 0.0)
             curvature += where(given > 0.0, bend, 0.0)
+        pulls, weights = pooled(pulls, curves.folded), pooled(weights, curves.folded)
+        curvature = pooled(curvature, curves.folded)
         spread = pulls * weights * points / (curvature * curvature)
     return rss, where(variation > 1e-28 * size, 1.0 - rss / variation, np.nan), spread
 
@@ -126,6 +130,8 @@ def _pattern(curves: Curves, residuals: LaneArray) -> Lanes:
         near, far = near + previous * residual, far + earlier * residual
         total, points = total + residual * residual, points + where(present, 1.0, 0.0)
         previous, earlier = where(present, residual, previous), where(present, previous, earlier)
+    near, far = pooled(near, curves.folded), pooled(far, curves.folded)
+    total, points = pooled(total, curves.folded), pooled(points, curves.folded)
     # Fitting itself leaves the residuals a little anticorrelated.
     return max(near / total, max(-near, abs(far)) / total - len(curves.low) / points)
 
@@ -144,7 +150,8 @@ def _drop_idle(
     """Zeroes the derivatives of idle parameters, such as the rate of a term that has died out."""
     for j in range(len(theta)):
         row = rows[1 + j]
-        nudge = _FAINT * math.sqrt(size / dot(row, row))
+        squares = pooled(dot(row, row), curves.folded)
+        nudge = _FAINT * math.sqrt(size / squares)
         idle = (nudge > abs(theta[j])) & (nudge < np.inf) & (theta[j] != 0.0)
         if not any_lane(idle):
             continue
@@ -152,7 +159,7 @@ def _drop_idle(
             moved[i] = theta[i]
         moved[j] += math.copysign(nudge, theta[j])
         linearise(jacobian, curves, moved, spare, weights)
-        idle &= ~(abs(dot(spare[1 + j], row) / dot(row, row) - 1.0) < 0.5)
+        idle &= ~(abs(pooled(dot(spare[1 + j], row), curves.folded) / squares - 1.0) < 0.5)
         for i in range(len(row)):
             row[i] = where(idle, 0.0, row[i])
 
@@ -179,7 +186,8 @@ def _unbound_wild(
     if any_lane(suspect):
         linearise(jacobian, curves, moved, spare, weights)
         for j in range(len(theta)):
-            change = dot(spare[1 + j], spare[1 + j]) / (lengths[j] * lengths[j])
+            squares = pooled(dot(spare[1 + j], spare[1 + j]), curves.folded)
+            change = squares / (lengths[j] * lengths[j])
             bent = (moved[j] != theta[j]) & ~((change > 0.25) & (change < 4.0))
             errors[j] = where(bent, np.inf, errors[j])
 

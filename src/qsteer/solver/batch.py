@@ -24,6 +24,7 @@ class Batch(NamedTuple):
     high: FloatArray  # (·, k)
     known_noise: bool = True  # or known only up to a factor for each curve
     loss: int = SQUARES
+    folded: bool = False  # whether its eight rows are the pieces of one long curve
 
     @staticmethod
     def sharing(
@@ -74,6 +75,7 @@ class Curves(NamedTuple):
     low: LaneArray  # (k,)
     high: LaneArray  # (k,)
     loss: int
+    folded: bool
 
 
 @step
@@ -82,7 +84,7 @@ def empty_curves(kernel: Kernel, batch: Batch) -> Curves:
     for lane in range(WIDTH):
         set_x(kernel, lane, batch.x[0])
     points, bounds = lane_array((2, batch.y.shape[1])), lane_array((2, batch.low.shape[1]))
-    return Curves(points[0], points[1], bounds[0], bounds[1], batch.loss)
+    return Curves(points[0], points[1], bounds[0], bounds[1], batch.loss, batch.folded)
 
 
 @njit(inline="always")

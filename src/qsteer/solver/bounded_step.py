@@ -21,11 +21,9 @@ class Descent(NamedTuple):
 
 
 @step
-def empty_descent(k: int) -> Descent:
+def empty_descent(k: int, rows: int) -> Descent:
     v = lane_array((6, k))
-    return Descent(
-        v[0], lane_array((1 + k, 1 + k)), v[1], v[2], v[3], v[4], v[5], lane_array((k, k))
-    )
+    return Descent(v[0], lane_array((rows, rows)), v[1], v[2], v[3], v[4], v[5], lane_array((k, k)))
 
 
 @inner

@@ -25,8 +25,9 @@ from qsteer.models.lanes import (
 )
 from qsteer.solver.batch import Batch, Curves, Fits, empty_curves, load, put, row_of, take
 from qsteer.solver.bounded_step import Descent, empty_descent, propose
-from qsteer.solver.linear_algebra import take_products
+from qsteer.solver.linear_algebra import pooled, take_products
 from qsteer.solver.linearisation import empty_rows, linearise
+from qsteer.solver.refit import least_gain, refit
 
 _FIRST_DAMPING, _LEAST_DAMPING = 1e-4, 1e-15
 # Residuals are differences of numbers as large as y, and carry this much of y in rounding error.
@@ -36,24 +37,33 @@ _WORTH_HAVING = 1e-5
 _RIVAL_EVALUATIONS = 20
 # A descent has stalled when this many evaluations gain less than this share of the cost.
 _PATIENCE, _PROGRESS = 32, 1e-7
+# After this many evaluations, a descent is taken to be in a bent valley.
+_SLOW = 12
 
 
 @outer
 def descend(
-    jacobian: Kernel, batch: Batch, rows: IntArray, starts: FloatArray, limit: int, fits: Fits
+    jacobian: Kernel,
+    batch: Batch,
+    rows: IntArray,
+    fits: Fits,
+    starts: FloatArray,
+    limit: int,
+    kinds: IntArray,
 ) -> None:
     """Descends from each of `starts` (1 or len(rows), s, k), in at most `limit` evaluations.
 
-    A curve's entry in `fits` is replaced wherever that leads lower.
+    A curve's entry in `fits` is replaced wherever that leads lower. If each curve has several
+    starts, they are replaced by where they led. `kinds` (k,) are those of `refit`.
     """
     k, m = starts.shape[2], batch.y.shape[1]
-    curves, descent = empty_curves(jacobian, batch), empty_descent(k)
-    slopes, weights = empty_rows(k, m), lane_array((m,))
-    products = lane_array((len(slopes), len(slopes)))
+    curves, slopes, weights = empty_curves(jacobian, batch), empty_rows(k, m), lane_array((m,))
+    descent, aside = empty_descent(k, len(slopes)), empty_descent(k, len(slopes))
+    products = aside.gram
     slot, attempt, taken = np.full(WIDTH, -1), np.full(WIDTH, 0), 0
     cost = gain = size = rival = count = review = mark = retried = damping = growth = repeated(0.0)
     ended = busy = cost == 0.0
-    converged = ~busy
+    converged = refitted = ~busy
     while any_lane(busy):
         for lane in range(WIDTH if any_lane(ended) else 0):
             if not at(ended, lane):
@@ -61,6 +71,8 @@ def descend(
             here, best = only(lane), 0.0
             if slot[lane] >= 0:
                 found = at(cost, lane), at(rival, lane), at(converged, lane)
+                if starts.shape[1] > 1 and len(starts) == len(rows) and found[0] < np.inf:
+                    take(descent.theta, lane, starts[slot[lane], attempt[lane]])
                 best = _record(fits, rows[slot[lane]], descent.theta, lane, *found)
             attempt[lane] += 1
             if attempt[lane] >= starts.shape[1] or best <= 100 * _ROUNDING**2 * at(size, lane):
@@ -83,24 +95,36 @@ def descend(
         cost, count = where(ended, np.inf, cost), where(ended, 1.0, count + 1.0)
 
         tried = linearise(jacobian, curves, descent.trial, slopes, weights)
-        take_products(slopes, products)
-        blur = _ROUNDING * math.sqrt(tried * size) + _ROUNDING * tried
+        take_products(slopes, products, batch.folded)
+        whole = pooled(size, batch.folded)
+        blur = _ROUNDING * math.sqrt(tried * whole) + _ROUNDING * tried
         # Gains too small to show in the cost are taken on trust, which is worth three more digits.
         unseen = (gain < blur) & (tried < cost + blur) & ~ended
-        accepted = (tried < cost) | unseen
+        refitted = ~refitted & (count > _SLOW) & (cost < rival)
+        refitted &= (tried > cost - 0.9 * gain) & (gain > 1e3 * blur)
+        if any_lane(refitted):
+            refitted &= least_gain(curves, descent.trial, kinds, products) > 0.05 * gain
+        if any_lane(refitted):
+            promised = refit(curves, descent, kinds, aside)
+            refitted &= (promised > 0.1 * gain) & (tried - promised < cost)
+        accepted = ((tried < cost) | unseen) & ~refitted
         _add_curvature(descent, products, accepted & ~ended & (gain < 0.03 * tried) & (gain > blur))
         _move(descent, products, accepted)
         excess = where(unseen, 1.0, min(2.0 * (cost - tried) / gain - 1.0, 1.0))
         relief = where(gain < 1e-3 * tried, 0.003, 0.1)
         eased = damping * max(1.0 - excess * excess * excess, relief)
-        damping = where(accepted, max(eased, _LEAST_DAMPING), min(damping * growth, 1e200))
-        damping, growth = where(ended, _FIRST_DAMPING, damping), where(accepted, 2.0, 2.0 * growth)
+        raised = where(refitted, damping, min(damping * growth, 1e200))
+        damping = where(ended, _FIRST_DAMPING, where(accepted, max(eased, _LEAST_DAMPING), raised))
+        growth = where(accepted, 2.0, where(refitted, growth, 2.0 * growth))
         cost, expected = where(accepted, tried, cost), gain
         retried, mark = where(ended, np.inf, retried), where(ended, np.inf, mark)
         review = where(ended, _PATIENCE, review)
 
         gain = propose(curves, descent, damping)
-        floor = _ROUNDING**2 * size
+        for j in range(k if any_lane(refitted) else 0):
+            descent.trial[j] = where(refitted, aside.trial[j], descent.trial[j])
+            descent.move[j] = where(refitted, aside.trial[j] - descent.theta[j], descent.move[j])
+        floor = _ROUNDING**2 * whole
         settled = (abs(gain) <= 1e-17 * cost + floor) | (unseen & (gain > 0.8 * expected))
         settled |= (abs(gain) <= 1e-10 * cost) & _is_short(descent)
         # Heavy damping makes any step look useless, so a lane that settles tries one without it.

@@ -26,6 +26,12 @@ def lane_sum(v: Lanes) -> float:
 
 
 @inner
+def pooled(sums: Lanes, folded: bool) -> Lanes:
+    """Sums over a curve's points, given those over each lane's, which may hold only a piece."""
+    return repeated(lane_sum(sums)) if folded else sums
+
+
+@inner
 def lane_maximum(values: Lanes) -> float:
     largest = -np.inf
     for lane in range(WIDTH):
@@ -50,7 +56,7 @@ def dot(a: LaneArray, b: LaneArray) -> Lanes:
 
 
 @inner
-def take_products(rows: LaneArray, gram: LaneArray) -> None:
+def take_products(rows: LaneArray, gram: LaneArray, folded: bool) -> None:
     """The lower triangle of rows @ rows.T, for a multiple of TILE rows."""
     for top in range(0, len(rows), TILE):
         for left in range(0, top + 1, TILE):
@@ -65,11 +71,14 @@ def take_products(rows: LaneArray, gram: LaneArray) -> None:
             first[0], first[1], first[2] = s00, s01, s02
             second[0], second[1], second[2] = s10, s11, s12
             third[0], third[1], third[2] = s20, s21, s22
+    for j in range(len(rows) if folded else 0):
+        for i in range(j + 1):
+            gram[j, i] = lane_sum(gram[j, i])
 
 
 @inner
 def orthonormalise(
-    rows: LaneArray, triangle: LaneArray, lengths: LaneArray, tolerance: float
+    rows: LaneArray, triangle: LaneArray, lengths: LaneArray, tolerance: float, folded: bool
 ) -> None:
     """Modified Gram–Schmidt in place, so that the old rows are triangle.T @ rows.
 
@@ -80,11 +89,11 @@ def orthonormalise(
         row, removed = rows[j], repeated(0.0)
         for earlier in range(j):
             unit = rows[earlier]
-            overlap = triangle[earlier, j] = dot(unit, row)
+            overlap = triangle[earlier, j] = pooled(dot(unit, row), folded)
             removed += overlap * overlap
             for i in range(len(row)):
                 row[i] -= overlap * unit[i]
-        left = dot(row, row)
+        left = pooled(dot(row, row), folded)
         lengths[j] = math.sqrt(left + removed)
         independent = (left > tolerance * tolerance * removed) & (left > 1e-290)
         factor = triangle[j, j] = where(independent, 1.0 / math.sqrt(left), 0.0)

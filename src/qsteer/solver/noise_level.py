@@ -1,32 +1,39 @@
 """Fits under a robust loss or Rician noise, both of which need each curve's level of noise."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from qsteer.arrays import FloatArray
 from qsteer.models.model import Model
 from qsteer.solver.batch import Batch, Fits
 from qsteer.solver.least_squares import follow, least_squares
-from qsteer.solver.losses import RICIAN, SQUARES
+from qsteer.solver.losses import HUBER_WIDTH, RICIAN, SQUARES
 
 _ROUNDS = 4
 _MEDIAN_OF_NORMAL = 0.67449
 
 
-def best_fits(model: Model, batch: Batch, start: FloatArray | None) -> tuple[Fits, FloatArray]:
+def best_fits(
+    model: Model, batch: Batch, start: FloatArray | None, table: FloatArray | None = None
+) -> tuple[Fits, FloatArray]:
     """The fits under the batch's loss, and the noise (1 or n, 1) that they assume.
 
     Unknown noise is estimated from the residuals, in turn with the fit.
     """
     if batch.loss == SQUARES or (batch.loss == RICIAN and batch.known_noise):
-        return least_squares(model, batch, start), batch.noise
+        return least_squares(model, batch, start, table), batch.noise
     peak = np.fmax.reduce(np.abs(batch.y * batch.weight), axis=1, keepdims=True)
-    least, level = np.fmax(1e-12 * peak, 1e-100), _robust_level
+    least = np.fmax(1e-12 * peak, 1e-100)
+    level: Callable[[Model, Batch, FloatArray], FloatArray]
     if batch.loss == RICIAN:
         # With next to no noise, the Rician loss is the square of the magnitude's residual.
         first = batch._replace(noise=1e8 * least, known_noise=True)
-        theta, level = least_squares(model, first, start).theta, _rician_level
+        theta, level = least_squares(model, first, start, table).theta, _rician_level
     else:
         theta = _robust_start(model, batch, start)
+        level = partial(_level_with_ties, _steps(batch.y * batch.weight))
     for _ in range(_ROUNDS):
         noise = np.fmax(level(model, batch, theta), batch.noise if batch.known_noise else least)
         theta = follow(model, batch._replace(noise=noise), theta, 10).theta
@@ -48,7 +55,8 @@ def _robust_start(model: Model, batch: Batch, start: FloatArray | None) -> Float
         fits.append(
             np.where(batch.low < batch.high, np.broadcast_to(start, fits[0].shape), fits[0])
         )
-    levels = [np.nan_to_num(_robust_level(model, batch, theta), nan=np.inf) for theta in fits]
+    levels = [_median_level(batch, _misses(model, batch, theta)) for theta in fits]
+    levels = [np.nan_to_num(level, nan=np.inf) for level in levels]
     return np.take_along_axis(np.array(fits), np.argmin(levels, axis=0)[None], 0)[0]
 
 
@@ -72,10 +80,40 @@ def _free(batch: Batch) -> FloatArray:
     return np.sum(batch.low < batch.high, axis=1, keepdims=True)
 
 
-def _robust_level(model: Model, batch: Batch, theta: FloatArray) -> FloatArray:
+def _misses(model: Model, batch: Batch, theta: FloatArray) -> FloatArray:
+    return np.abs(np.subtract(*_weighted(model, batch, theta)))
+
+
+def _level_with_ties(
+    steps: FloatArray, model: Model, batch: Batch, theta: FloatArray
+) -> FloatArray:
+    """Rounding or clipping can put most points right on the curve, and the median at 0.
+
+    The points one step away are then the noise, and must not count as outliers.
+    """
+    misses = _misses(model, batch, theta)
+    is_noise = (np.abs(misses - steps) < 0.6 * steps).sum(axis=1, keepdims=True) >= 2
+    return np.maximum(_median_level(batch, misses), np.where(is_noise, steps / HUBER_WIDTH, 0))
+
+
+def _steps(y: FloatArray) -> FloatArray:
+    """The usual least change (n, 1) in curves that repeat a value or a slope exactly; else NaN."""
+    steps, y = np.full((len(y), 1), np.nan), np.where(np.isfinite(y), y, np.nan)
+    # Missing points go last, so that they part no neighbours.
+    y = np.take_along_axis(y, np.argsort(np.isnan(y), axis=1, kind="stable"), 1)
+    changes = [np.abs(np.diff(y, order)) for order in (1, 2)]
+    blur = 1e-13 * np.fmax.reduce(np.abs(y), axis=1, keepdims=True)
+    tied = sum((change <= blur).sum(axis=1) for change in changes) >= 2
+    for change in changes if y.shape[1] > 2 else ():
+        sizes = np.sort(np.where(change[tied] > blur[tied], change[tied], np.nan), axis=1)
+        quartile = np.sum(~np.isnan(sizes), axis=1, keepdims=True) // 4
+        steps[tied] = np.fmin(steps[tied], np.take_along_axis(sizes, quartile, 1))
+    return steps
+
+
+def _median_level(batch: Batch, misses: FloatArray) -> FloatArray:
     """The median absolute residual, without the few that the parameters can bring to zero."""
-    fitted, measured = _weighted(model, batch, theta)
-    sizes = np.sort(np.abs(fitted - measured), axis=1)
+    sizes = np.sort(misses, axis=1)
     twice = np.sum(~np.isnan(sizes), axis=1, keepdims=True) + _free(batch) - 2
     middle = np.clip(np.hstack([twice // 2, (twice + 1) // 2]), 0, sizes.shape[1] - 1)
     return np.take_along_axis(sizes, middle, 1).mean(axis=1, keepdims=True) / _MEDIAN_OF_NORMAL

@@ -25,13 +25,20 @@ def put_in_order(model: Model, theta: FloatArray, low: FloatArray, high: FloatAr
     rows = np.flatnonzero((keys[:, 1:] < keys[:, :-1]).any(axis=1))
     if not len(rows):
         return
-    swapped, order = theta[rows], np.argsort(keys[rows], axis=1, kind="stable")
-    swapped[:, terms] = np.take_along_axis(swapped[:, terms], order[..., None], axis=1)
-    if model.builtin and model.builtin.share:
-        swapped[:, model.index(model.builtin.share)] *= -1
-        swapped[:, model.index(model.builtin.share)] += 1
+    swapped = _sorted(model, theta[rows])
     allowed = ((swapped >= rows_of(low, rows)) & (swapped <= rows_of(high, rows))).all(axis=1)
     theta[rows[allowed]] = swapped[allowed]
+
+
+def _sorted(model: Model, theta: FloatArray) -> FloatArray:
+    """Overwrites parameters (n, k) whose terms are out of order, without changing their curves."""
+    terms = interchangeable_terms(model)
+    order = np.argsort(theta[:, terms[:, -1]], axis=1, kind="stable")
+    theta[:, terms] = np.take_along_axis(theta[:, terms], order[..., None], axis=1)
+    if model.builtin and model.builtin.share:
+        share = model.index(model.builtin.share)
+        theta[:, share] = 1 - theta[:, share]
+    return theta
 
 
 def ordered_again(
@@ -44,11 +51,8 @@ def ordered_again(
     slow, fast = interchangeable_terms(model)[:, -1]
     low, high = (np.broadcast_to(side, theta.shape) for side in (batch.low, batch.high))
     rows = np.flatnonzero((theta[:, slow] > theta[:, fast]) & (low[:, slow] < high[:, fast]))
-    low, high, starts = low[rows], high[rows], theta[rows]
-    starts[:, [slow, fast]] = starts[:, [fast, slow]]
-    share = model.index(model.builtin.share if model.builtin else "")
-    starts[:, share] = 1 - starts[:, share]
-    starts = np.clip(starts, low, high)
+    low, high = low[rows], high[rows]
+    starts = np.clip(_sorted(model, theta[rows]), low, high)
     border = np.clip(0.5 * (starts[:, slow] + starts[:, fast]), low[:, slow], high[:, fast])
     high[:, slow], low[:, fast] = (
         np.minimum(high[:, slow], border),

@@ -10,7 +10,7 @@ from qsteer.solver.roles import Roles
 # The columns of a predictor's extent: its ends, the shortest and longest lengths that it shows,
 # the usual gap between points, and the frequency above which each has a twin.
 FIRST, LAST, FINEST, WIDEST, USUAL, NYQUIST = range(6)
-_NEGATIVE_SHARE = 0.3
+_NEGATIVE_SHARE, _INSIDE_SHARE = 0.3, 0.3
 # A bound on a frequency is taken at its word up to this many cycles in the record.
 _MOST_CYCLES = 5000
 
@@ -55,6 +55,21 @@ def frequencies(
 
 
 @inner
+def is_remote(j: int, roles: Roles, extents: FloatArray) -> bool:
+    """Whether it is a length or rate in a record far from the origin, as a melting point is."""
+    far = 0.5 * extents[0, LAST] < extents[0, FIRST] < extents[0, LAST]
+    return bool(far and abs(roles.x_power[0, j]) == 1.0 and not _shifts(roles))
+
+
+@inner
+def _shifts(roles: Roles) -> bool:
+    shifts = False
+    for predictor in roles.position:
+        shifts |= predictor == 0
+    return shifts
+
+
+@inner
 def place(
     share: float, j: int, roles: Roles, extents: FloatArray, low: float, high: float, reach: float
 ) -> float:
@@ -89,15 +104,28 @@ def _magnitude(
         frequency = (slow + share * (fast - slow)) / roles.radians[j]
         return float(frequency if roles.x_power[0, j] < 0.0 else 1.0 / frequency)
     least, most, has_unit, unknown = 1.0, 1.0, False, False
+    first, last, power = extents[0, FIRST], extents[0, LAST], roles.x_power[0, j]
+    remote = is_remote(j, roles, extents)
+    if remote and share < _INSIDE_SHARE:  # It may be a place inside the record.
+        inside = (first + share / _INSIDE_SHARE * (last - first)) ** power
+        if low <= inside <= high:
+            return float(inside)
     for p in range(len(extents)):
-        power = roles.x_power[p, j]
-        unknown |= np.isnan(power)
-        if abs(power) > 0.0:
-            fine, wide = (extents[p, FINEST] / 3.0) ** power, (3.0 * extents[p, WIDEST]) ** power
+        own = roles.x_power[p, j]
+        unknown |= np.isnan(own)
+        if abs(own) > 0.0:
+            # Where the model shifts with x, the distance from the origin means nothing.
+            widest = (
+                last - first if _shifts(roles) and not p and last > first else extents[p, WIDEST]
+            )
+            fine, wide = (extents[p, FINEST] / 3.0) ** own, (3.0 * widest) ** own
             least, most, has_unit = least * min(fine, wide), most * max(fine, wide), True
     if not has_unit:
         wide = max(10.0 * extents[0, WIDEST], 1.0 / extents[0, FINEST], 10.0)
         least, most = (1.0 / wide, wide) if unknown else (0.1, 6.0)
+    if remote:  # Or it may be as large as a transition that is sharp for its place needs.
+        sharpness = 100.0 * last / (last - first)
+        least, most = (least, most * sharpness) if power > 0.0 else (least / sharpness, most)
     least, most = least / reach, most * reach
     # A bound near the natural range is taken at its word; one far beyond it says nothing.
     top = high if high <= 30.0 * max(most, low) else max(most, 30.0 * low)

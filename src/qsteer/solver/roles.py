@@ -23,6 +23,7 @@ class Roles(NamedTuple):
     linear: BoolArray  # the model is linear in all of these together
     amplitude: IntArray  # for the phase φ of a·cos(… + φ), which parameter a is; else −1
     y_power: FloatArray  # multiplying each by c**y_power multiplies the model by c; or all 0
+    offset: float  # a constant that y_power leaves out, as the 1 of 1 + g(x)/N
     gain: BoolArray  # it is the only nonlinear one that does so, as S0 or 1/E0 in front
     x_power: FloatArray  # (p, k): its unit holds each predictor's to this power; NaN if unknown
     position: IntArray  # the predictor that it shifts with, as a peak's centre does; else −1
@@ -80,12 +81,8 @@ def _probe_of(model: Model) -> _Probe:
 def roles_of(model: Model) -> Roles:
     with np.errstate(all="ignore"):
         probe, k = _probe_of(model), len(model.parameters)
-        by_scaling, nothing = probe.jacobian * probe.theta[..., None], probe.jacobian[:, :0]
-        y_power = np.nan_to_num(_symmetry(by_scaling, probe.values, nothing, np.zeros(k, bool)))
-        # Parameters inside a common factor go first: the factor can be solved for all the same.
-        linear = _linear(probe, np.argsort(y_power != 0, kind="stable"))
-        if not np.isin(y_power[linear], (0, 1)).all() or not y_power.any():
-            y_power, linear = np.zeros(k), _linear(probe, np.arange(k))
+        by_scaling = probe.jacobian * probe.theta[..., None]
+        linear, y_power, offset = _scaling(probe, by_scaling)
         scaling = (y_power != 0) & ~linear
         gain = scaling & (scaling.sum() == 1) & (np.abs(y_power) == 1)
         angle = np.array(
@@ -112,6 +109,7 @@ def roles_of(model: Model) -> Roles:
         linear,
         amplitude,
         y_power,
+        offset,
         gain,
         powers,
         position,
@@ -158,6 +156,23 @@ def are_alike(first: Term, second: Term, roles: Roles) -> bool:
 def _same(a: FloatArray, b: FloatArray) -> bool:
     size = np.abs(b[np.isfinite(b)]).max(initial=0)
     return bool(size > 0) and np.allclose(a, b, rtol=1e-6, atol=1e-8 * size, equal_nan=True)
+
+
+def _scaling(probe: _Probe, by_scaling: FloatArray) -> tuple[BoolArray, FloatArray, float]:
+    """The roles `linear`, `y_power` and `offset`."""
+    k, ones = by_scaling.shape[1], np.ones_like(by_scaling[:, :1])
+    for columns in (by_scaling, np.concatenate([by_scaling, ones], axis=1)):
+        unsolved = np.zeros(columns.shape[1], bool)
+        y_power = np.nan_to_num(_symmetry(columns, probe.values, ones[:, :0], unsolved))[:k]
+        # Parameters inside a common factor go first: the factor can be solved for all the same.
+        linear = _linear(probe, np.argsort(y_power != 0, kind="stable"))
+        if not np.isin(y_power[linear], (0, 1)).all() or not y_power.any():
+            continue
+        if columns is by_scaling:
+            return linear, y_power, 0.0
+        if y_power[~linear].any():
+            return linear, y_power, float(np.nanmedian(probe.values - y_power @ by_scaling))
+    return _linear(probe, np.arange(k)), np.zeros(k), 0.0
 
 
 def _linear(probe: _Probe, order: IntArray) -> BoolArray:

@@ -7,11 +7,12 @@ import numpy as np
 
 from qsteer.arrays import BoolArray, FloatArray, IntArray
 from qsteer.models.model import Model
-from qsteer.solver.batch import Batch, rows_of
+from qsteer.solver.batch import Batch, Fits, rows_of
 from qsteer.solver.descents import EVALUATIONS, Descents
 from qsteer.solver.roles import Term, roles_of, terms_of
 from qsteer.solver.splitting import is_weak, split_starts
-from qsteer.solver.starts import Plan, find_starts
+from qsteer.solver.start_table import Plan
+from qsteer.solver.starts import find_starts
 
 # Residuals whose correlation is this many standard deviations above chance may hide a better fit.
 # The costlier steps ask for more.
@@ -22,20 +23,28 @@ _GAPS = 0.1
 _EFFORTS, _SWEEPS, _FIRST_EVALUATIONS, _LONG = 3, 4, 8, 64
 
 
-def search(descents: Descents, rows: IntArray, start: FloatArray | None = None) -> None:
+def search(
+    descents: Descents,
+    rows: IntArray,
+    start: FloatArray | None = None,
+    table: FloatArray | None = None,
+) -> None:
     """Seeks the best fits of some curves. The tables keep nonlinear parameters at their `start`."""
     roles, space = roles_of(descents.model), descents.batch
     if start is not None:
         space = _holding(space, ~np.isnan(start) & ~roles.linear, start)
-    _Search(descents, space).run(rows)
+    # With frequencies, `table_starts` also covers those past Nyquist's, which come later here.
+    _Search(descents, space, None if roles.radians.any() else table).run(rows)
+
+
+def is_patterned(fits: Fits, rows: IntArray, threshold: float = _STRONG_PATTERN) -> BoolArray:
+    return np.greater(fits.pattern[rows] * np.sqrt(fits.points[rows] + threshold**2), threshold)
 
 
 def table_starts(descents: Descents) -> FloatArray:
     """Every curve's best entry (n, 8, k) in each eighth of the table."""
     batch = descents.batch
-    search = _Search(descents, batch)
-    search.aliases = True
-    return search.starts(batch, np.arange(len(batch.y)), 0, 8)
+    return _Search(descents, batch).starts(batch, np.arange(len(batch.y)), 0, 8, aliases=True)
 
 
 @lru_cache(256)
@@ -51,10 +60,11 @@ def _holding(batch: Batch, held: BoolArray, theta: FloatArray) -> Batch:
 
 
 class _Search:
-    def __init__(self, descents: Descents, space: Batch) -> None:
+    def __init__(self, descents: Descents, space: Batch, table: FloatArray | None = None) -> None:
         self.descents, self.space, self.fits = descents, space, descents.fits
         self.model, self.roles = descents.model, roles_of(descents.model)
-        self.aliases = False
+        self.table = table
+        self.bounds_a_frequency = bool(np.isfinite(space.high[:, self.roles.radians > 0]).any())
         self.spread = self._plan(space).spread
         # A table covers a small space so well that starts which agree leave no room for doubt.
         self.small = len(self.spread) <= 2 and not self.roles.radians[self.spread].any()
@@ -65,7 +75,8 @@ class _Search:
             self._try_table(rows, effort)
             if not self.small:
                 self._split(rows)
-                self._try_aliases(rows)
+                if not effort:
+                    self._try_aliases(rows)
             if not len(rows := self._in_doubt(rows, _STRONG_PATTERN)):
                 return
             # Tables for single curves cost the most, so they come last.
@@ -84,16 +95,20 @@ class _Search:
         if long and not self.small and self.terms and self.roles.is_sum():
             self._build_up(rows)
             return
-        self._descend(rows, self.starts(self.space, rows, effort, 4 if long else 8))
+        count = 4 if long else 8
+        if self.table is not None and not effort:
+            self.table[rows, :count] = self._descend(rows, self.table[rows, :count])
+        else:
+            aliases = effort > 0 and self.bounds_a_frequency
+            self._descend(rows, self.starts(self.space, rows, effort, count, aliases=aliases))
         if self.roles.is_sum() and len(doubtful := self._in_doubt(rows)):
             self._sweep(doubtful, self._term_alone)
 
     def _try_aliases(self, rows: IntArray) -> None:
         """A model with no free phase cannot trade a frequency past Nyquist's for its twin."""
-        if not self.aliases and np.isfinite(self.space.high[:, self.roles.radians > 0]).any():
-            self.aliases = True
+        if self.bounds_a_frequency:
             poor = np.union1d(self._in_doubt(rows), rows[self.fits.r2[rows] < 0.5])
-            self._descend(poor, self.starts(self.space, poor, 0, 4))
+            self._descend(poor, self.starts(self.space, poor, 0, 4, aliases=True))
 
     @cached_property
     def terms(self) -> list[Term]:
@@ -115,9 +130,8 @@ class _Search:
             theta, low, high = fits.theta[rows], rows_of(batch.low, rows), rows_of(batch.high, rows)
             stopped = (((theta == low) | (theta == high)) & (low < high))[:, term.size].any(axis=1)
             weak = rows[stopped | is_weak(term, self.roles, theta, fits.errors[rows])]
-            if len(weak) and (
-                starts := [*split_starts(term, self.terms, self.roles, fits.theta[weak])]
-            ):
+            found = split_starts(term, self.terms, self.roles, fits.theta[weak], fits.errors[weak])
+            if len(weak) and (starts := [*found]):
                 self._descend(weak, np.stack(starts, axis=1))
 
     def _nearby(self, rows: IntArray) -> FloatArray:
@@ -153,10 +167,10 @@ class _Search:
         """Starts from a table for each curve, in which the other terms may change in size."""
         held = ~term.shape & ~self.roles.solved()
         part = _holding(self.space.part(rows), held, self.fits.theta[rows])
-        return self.starts(part, np.arange(len(rows)), 0, 4, False)
+        return self.starts(part, np.arange(len(rows)), 0, 4, False, self.bounds_a_frequency)
 
-    def _descend(self, rows: IntArray, starts: FloatArray, limit: int = EVALUATIONS) -> None:
-        self.descents.descend(rows, starts, limit)
+    def _descend(self, rows: IntArray, starts: FloatArray, limit: int = EVALUATIONS) -> FloatArray:
+        ends = self.descents.descend(rows, starts, limit)
         for j in np.flatnonzero(self.roles.angle):
             # An angle that has run into one bound may be nearer its best from the other.
             theta, batch = self.fits.theta[rows], self.descents.batch
@@ -165,24 +179,31 @@ class _Search:
             if stopped.any():
                 theta[:, j] = np.where(theta[:, j] == low, high, low)
                 self.descents.descend(rows[stopped], theta[stopped, None], limit)
+        return ends
 
     def _in_doubt(self, rows: IntArray, threshold: float = _PATTERN) -> IntArray:
         fits = self.fits
-        doubt = fits.pattern[rows] * np.sqrt(fits.points[rows] + threshold**2) > threshold
+        doubt = is_patterned(fits, rows, threshold)
         doubt &= (fits.contested[rows] | (not self.small)) & ~(fits.r2[rows] > 1 - 1e-15)
         return rows[doubt | (fits.cost[rows] == np.inf) & (fits.points[rows] > 0)]
 
-    def _plan(self, space: Batch) -> Plan:
-        return _plan(self.model, (space.low < space.high).any(axis=0).tobytes(), self.aliases)
+    def _plan(self, space: Batch, aliases: bool = False) -> Plan:
+        return _plan(self.model, (space.low < space.high).any(axis=0).tobytes(), aliases)
 
     @staticmethod
     def _is_shared(space: Batch) -> bool:
         return len(space.x) == len(space.weight) == len(space.low) == len(space.high) == 1
 
     def starts(
-        self, space: Batch, rows: IntArray, effort: int, count: int, shared: bool = True
+        self,
+        space: Batch,
+        rows: IntArray,
+        effort: int,
+        count: int,
+        shared: bool = True,
+        aliases: bool = False,
     ) -> FloatArray:
-        plan, jacobian = self._plan(space), self.descents.jacobian
+        plan, jacobian = self._plan(space, aliases), self.descents.jacobian
         starts = np.empty((len(rows), count if len(plan.spread) else 1, space.low.shape[1]))
         apart = np.ones(len(rows), bool)
         if shared and self._is_shared(space):

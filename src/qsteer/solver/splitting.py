@@ -23,12 +23,19 @@ def is_weak(term: Term, roles: Roles, theta: FloatArray, errors: FloatArray) -> 
 
 
 def split_starts(
-    term: Term, terms: list[Term], roles: Roles, theta: FloatArray
+    term: Term, terms: list[Term], roles: Roles, theta: FloatArray, errors: FloatArray
 ) -> Iterator[FloatArray]:
     """Copies of `theta` (n, k) in which `term` has joined each of the terms that are like it."""
-    for other in terms:
-        if not are_alike(term, other, roles):
-            continue
+    alike = [other for other in terms if are_alike(term, other, roles)]
+    theta = theta.copy()
+    for other in alike:
+        # Two terms can grow huge and cancel. The one that stays then needs their net size.
+        own, its = (theta[:, each.size & roles.linear] for each in (term, other))
+        cancel = is_weak(other, roles, theta, errors)[:, None] & (
+            np.abs(own + its) < 0.5 * np.abs(its)
+        )
+        theta[:, other.size & roles.linear] = np.where(cancel, own + its, its)
+    for other in alike:
         shape, sizes = theta[:, other.shape], theta[:, other.size]
         centre, length = roles.position[other.shape] >= 0, roles.x_power[0, other.shape] == 1
         width = np.abs(shape[:, length & ~centre]).sum(axis=1, keepdims=True)

@@ -19,8 +19,8 @@ class Status(IntEnum):
 _ADVICE = {
     Status.OK: "The fit converged inside its bounds.",
     Status.AT_BOUND: "A parameter rests on a bound. Widen the bound unless it is physical.",
-    Status.UNIDENTIFIABLE: "The data cannot separate some parameters. Fix one of them.",
+    Status.UNIDENTIFIABLE: "The data do not determine some parameters. Fix one of them.",
     Status.NOT_CONVERGED: "The fit diverged or stalled. Give bounds, a start or a simpler model.",
-    Status.NO_DATA: "The curve has fewer usable points than the model has free parameters.",
+    Status.NO_DATA: "The curve has too few usable points, or a value given for it is unusable.",
     Status.UNEXPLAINED: "No fit inside the bounds explains it. Check model, bounds and sigma.",
 }

@@ -12,7 +12,7 @@ from qsteer.models.lanes import WIDTH, LaneArray, Lanes, at, lane_array, repeate
 from qsteer.models.vector_math import exp, log
 from qsteer.solver.batch import Batch, Curves, empty_curves, load
 from qsteer.solver.linear_algebra import cholesky, dot
-from qsteer.solver.linearisation import empty_rows, weigh_derivative, weigh_residuals
+from qsteer.solver.linearisation import empty_rows, square_residuals, weigh_derivative
 from qsteer.solver.losses import RICIAN, SQUARES, weigh
 from qsteer.solver.posterior.plan import Plan
 from qsteer.solver.posterior.prior import UNIT_PRECISION, Prior
@@ -45,7 +45,7 @@ def empty_bench(jacobian: Kernel, values: Kernel, batch: Batch) -> Bench:
     empty_curves(values, batch)
     points, v, factor = lane_array((2, m)), lane_array((5, k)), lane_array((k + 1, k))
     curves, rows = empty_curves(jacobian, batch), empty_rows(k, m)
-    proxy = Curves(points[0], points[1], curves.low, curves.high, SQUARES)
+    proxy = Curves(points[0], points[1], curves.low, curves.high, SQUARES, False)
     return Bench(
         jacobian, values, curves, proxy, np.zeros(3), rows, v[0], v[1], v[2], v[3], v[4], factor
     )
@@ -115,7 +115,7 @@ def factorise(bench: Bench, plan: Plan, prior: Prior, count: int, variance: Lane
     _set_theta(bench, prior)
     rows, factor, order = bench.rows, bench.factor, plan.order
     call(bench.jacobian, bench.theta, bench.theta, rows)
-    cost = weigh_residuals(bench.proxy, rows[0], bench.proxy.weight)
+    cost = square_residuals(bench.proxy, rows[0])
     for a in range(count):
         j = order[a]
         weigh_derivative(bench.proxy, j, rows[1 + j], bench.proxy.weight)

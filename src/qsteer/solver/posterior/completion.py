@@ -12,9 +12,8 @@ import numpy as np
 from qsteer.models.compiling import inner
 from qsteer.models.lanes import LaneArray, Lanes, Mask, any_lane, repeated, where
 from qsteer.models.vector_math import exp, log
-from qsteer.solver.batch import Curves
-from qsteer.solver.linearisation import weigh_residuals
-from qsteer.solver.losses import SQUARES, bessel
+from qsteer.solver.linearisation import cost_of
+from qsteer.solver.losses import SQUARES
 from qsteer.solver.posterior.bench import (
     FLOOR,
     GUESS,
@@ -101,28 +100,10 @@ def complete(bench: Bench, plan: Plan, prior: Prior, shares: LaneArray) -> Lanes
         value, proposed = logistic_between(middle, scale, shares[a])
         bench.moved[a], bench.unit[j], ratio = value - bench.unit[j], value, ratio / proposed
     evaluate(bench, prior)
-    if curves.loss == SQUARES:
-        cost = weigh_residuals(curves, bench.rows[0], curves.weight)
-    else:
-        cost = _rician_cost(curves, bench.rows[0], 1.0 / sigma)
+    cost = cost_of(curves, bench.rows[0], 1.0 / sigma)
     logarithm += log(ratio * density(prior, bench.unit))
     logarithm -= 0.5 * points * log(cost + floor) if integrated else 0.5 * cost
     return where(logarithm < np.inf, logarithm, -np.inf)
-
-
-@inner
-def _rician_cost(curves: Curves, fitted: LaneArray, per_sigma: Lanes) -> Lanes:
-    """As the loss gives it, but with one logarithm for several points."""
-    cost, product = repeated(0.0), repeated(1.0)
-    for i in range(len(fitted)):
-        scale = curves.weight[i] * per_sigma
-        signal = where(scale > 0.0, abs(fitted[i]) * scale, 0.0)
-        measured = max(curves.y[i] * scale, 0.0)
-        cost += (signal - measured) * (signal - measured)
-        product *= bessel(signal * measured)[0]
-        if i % 8 == 7 or i == len(fitted) - 1:
-            cost, product = cost - log(product), repeated(1.0)
-    return cost
 
 
 @inner

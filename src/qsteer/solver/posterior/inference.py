@@ -7,6 +7,7 @@ import numpy as np
 from qsteer.arrays import BoolArray, FloatArray
 from qsteer.models.model import Model
 from qsteer.solver.batch import Batch, Fits
+from qsteer.solver.descents import Descents
 from qsteer.solver.least_squares import assess
 from qsteer.solver.losses import RICIAN
 from qsteer.solver.noise_level import best_fits
@@ -15,10 +16,14 @@ from qsteer.solver.posterior.plan import plan_of
 from qsteer.solver.posterior.prior import Prior
 from qsteer.solver.posterior.sampler import ENOUGH, sample_all
 from qsteer.solver.posterior.summary import Summaries
+from qsteer.solver.roles import roles_of
+from qsteer.solver.search import table_starts
 from qsteer.solver.status import Status
 
 # Each of three tests calls a curve unexplained by chance at most this often.
 _FALSE_ALARMS = 3e-4
+# Pure noise passes for a curve with a shape at most this often.
+_FALSE_SHAPES = 0.01
 
 
 class Posteriors(NamedTuple):
@@ -38,7 +43,8 @@ def posteriors(
 ) -> Posteriors:
     """With credible intervals of `level`, and as many draws of equal weight as `resampled` asks."""
     (n, m), free = batch.y.shape, batch.low < batch.high
-    best, noise = best_fits(model, batch, start)
+    tabled = table_starts(Descents(model, batch))
+    best, noise = best_fits(model, batch, start, tabled)
     spare = best.points - free.sum(axis=1)
     empty = (best.points == 0) | (spare < 1) & (not batch.known_noise)
     # Curves must not share their sampling error, nor depend on their units or their neighbours.
@@ -46,7 +52,7 @@ def posteriors(
     levelled, variances = batch._replace(noise=noise), np.ones(n)
     if not batch.known_noise and batch.loss != RICIAN:
         variances = best.rss / np.maximum(spare, 1)
-    modes = find_modes(model, levelled, best, variances)
+    modes = find_modes(model, levelled, best, tabled, variances)
     modes = np.clip(prior.unit(modes, batch.low[:, None], batch.high[:, None]), 0, 1)
     variances = variances * (noise / batch.noise)[:, 0] ** 2
     plan = plan_of(model, free.any(axis=0).tobytes(), prior.logarithmic.tobytes(), seed)
@@ -60,6 +66,9 @@ def posteriors(
     fits.errors[:] = np.where(free | np.isnan(found.mean), found.deviation, 0)
     fits.status[fits.status == Status.AT_BOUND] = Status.OK
     fits.status[np.isnan(best.r2) & (best.rank < free.sum(axis=1))] = Status.UNIDENTIFIABLE
+    if not batch.known_noise:
+        shapeless = _is_shapeless(best, free & ~roles_of(model).solved(), free)
+        fits.status[shapeless & (fits.status == Status.OK)] = Status.UNIDENTIFIABLE
     fits.status[_unexplained(batch, best, found.beyond)] = Status.UNEXPLAINED
     fits.status[empty] = Status.NO_DATA
     # A spread that rests on a wrong model, or on a handful of draws, would only mislead.
@@ -68,6 +77,20 @@ def posteriors(
     for side, bound in enumerate((batch.low, batch.high)):
         np.copyto(found.interval[:, side], bound, where=doubted)
     return Posteriors(found, fits, noise)
+
+
+def _is_shapeless(best: Fits, shaping: BoolArray, free: BoolArray) -> BoolArray:
+    """Whether a model with a shape to fit explains no more than a constant, by the F test.
+
+    With its level unknown, noise explains any such curve, so the other tests cannot fail.
+    """
+    from scipy import special  # late, since least squares never needs SciPy
+
+    k = free.sum(axis=1)
+    pairs = np.maximum(k - 1, 1) + 1j * np.maximum(best.points - k, 1)
+    freedom, which = np.unique(pairs, return_inverse=True)
+    by_chance = special.betaincinv(freedom.real / 2, freedom.imag / 2, 1 - _FALSE_SHAPES)
+    return np.logical_and(shaping.any(axis=1), best.r2 < by_chance[which])
 
 
 def _unexplained(batch: Batch, best: Fits, beyond: FloatArray) -> BoolArray:

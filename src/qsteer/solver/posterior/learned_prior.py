@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qsteer.arrays import FloatArray
 from qsteer.solver.posterior.prior import UNIT_PRECISION, Prior
@@ -27,16 +28,17 @@ def learn_prior(
         n, r, k = draws.shape
         points = draws.reshape(-1, k)
         # Products of pairs of coordinates make both steps one matrix product.
-        lifted = np.c_[points, np.ones(len(points))]
-        moments = (lifted[:, :, None] * lifted[:, None]).reshape(len(points), -1)
-        drawn_under = prior.uniform + _parts(prior, moments).sum(axis=1)
+        lifted = np.vstack([points.T, np.ones(len(points))]).astype(np.float32, order="C")
+        moments = (lifted[:, None] * lifted).reshape(-1, len(points))
+        per_density = 1 / (prior.uniform + _parts(prior, moments).sum(axis=0))
         if not len(prior.peaks):
             count = min(max(n // _CURVES_PER_GAUSSIAN, 1), _MOST_GAUSSIANS)
-            prior = _fitted(prior, _clusters(points, count, rng).T @ moments / r, n)
+            prior = _fitted(prior, (moments @ _clusters(points, count, rng)).T / r, n)
         for _ in range(_STEPS):
-            parts = _parts(prior, moments) / drawn_under[:, None]
-            evidence = (prior.uniform / drawn_under + parts.sum(axis=1)).reshape(n, r).sum(axis=1)
-            prior = _fitted(prior, (parts / evidence.repeat(r)[:, None]).T @ moments, n)
+            parts = _parts(prior, moments)
+            evidence = ((prior.uniform + parts.sum(axis=0)) * per_density).reshape(n, r).sum(axis=1)
+            parts *= per_density / evidence.repeat(r)
+            prior = _fitted(prior, (parts @ moments.T).astype(float), n)
     return prior
 
 
@@ -50,11 +52,15 @@ def _clusters(points: FloatArray, count: int, rng: np.random.Generator) -> Float
     return np.eye(count)[np.argmin(distances[1:], axis=0)]
 
 
-def _parts(prior: Prior, moments: FloatArray) -> FloatArray:
-    """Each Gaussian's part (points, g) of the density."""
+def _parts(prior: Prior, moments: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Each Gaussian's part (g, points) of the density."""
     lifted = np.concatenate([prior.roots, -prior.roots @ prior.means[..., None]], axis=2)
-    forms = (lifted.swapaxes(1, 2) @ lifted).reshape(len(lifted), moments.shape[1])
-    return prior.peaks * np.exp(-0.5 * np.minimum(moments @ forms.T, 1000))
+    forms = (lifted.swapaxes(1, 2) @ lifted).reshape(len(lifted), len(moments))
+    forms[:, -1] -= 2 * np.log(prior.peaks)  # The last moment is 1.
+    parts: NDArray[np.float32] = (-0.5 * forms).astype(np.float32) @ moments
+    # Smaller numbers would count for nothing, and be slow.
+    np.exp(np.maximum(parts, -40, out=parts), out=parts)
+    return parts
 
 
 def _fitted(prior: Prior, sums: FloatArray, n: int) -> Prior:

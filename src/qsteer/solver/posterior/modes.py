@@ -9,7 +9,6 @@ from qsteer.models.model import Model
 from qsteer.solver.batch import Batch, Fits
 from qsteer.solver.descents import Descents
 from qsteer.solver.roles import are_alike, roles_of, sign_symmetries, terms_of
-from qsteer.solver.search import table_starts
 
 MOST_MODES = 32
 _MOST_TWINS, _EVALUATIONS = 256, 12
@@ -17,9 +16,11 @@ _MOST_TWINS, _EVALUATIONS = 256, 12
 _NEGLIGIBLE = 20.0
 
 
-def find_modes(model: Model, batch: Batch, best: Fits, variances: FloatArray) -> FloatArray:
+def find_modes(
+    model: Model, batch: Batch, best: Fits, tabled: FloatArray, variances: FloatArray
+) -> FloatArray:
     """Local minima (n, r, k), the best fit first and NaN last. Some may be repeats."""
-    theta, tabled = best.theta[:, None], table_starts(Descents(model, batch))
+    theta = best.theta[:, None]
     starts = np.concatenate([_twins(model, batch, best)[:, 1:], tabled], axis=1)
     rows, columns = np.nonzero(~np.isnan(starts).any(axis=2))
     if not len(rows):

@@ -6,11 +6,13 @@ import numpy as np
 
 from qsteer.arrays import BoolArray, FloatArray
 from qsteer.models.compiling import inner
-from qsteer.models.lanes import LaneArray, Lanes, repeated
+from qsteer.models.lanes import LaneArray, Lanes, any_lane, repeated
 from qsteer.models.vector_math import exp
 
 # That of a Gaussian a little wider than the unit interval, which stands in for it in proposals.
 UNIT_PRECISION = 8.0
+# At this squared distance, and 7 for each parameter, the narrowest Gaussian adds nothing.
+_FAR = 25.0
 
 
 class Prior(NamedTuple):
@@ -46,5 +48,6 @@ def density(prior: Prior, unit: LaneArray) -> Lanes:
             for i in range(j + 1):
                 standard += prior.roots[g, j, i] * (unit[i] - prior.means[g, i])
             squares += standard * standard
-        total += prior.peaks[g] * exp(-0.5 * squares)
+        if any_lane(squares < _FAR + 7.0 * len(unit)):
+            total += prior.peaks[g] * exp(-0.5 * squares)
     return total
