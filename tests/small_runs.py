@@ -31,14 +31,6 @@ SMALL = {
         "tuning": {"trials": 0},
         "dqn": _DQN,
     },
-    "rotation": {
-        "seeds": 1,
-        "episodes": 100,
-        "validation_grasps": 1,
-        "test_grasps": 1,
-        "classifier": {"epochs": 2, "epoch_images": 600, "image_size": 16, "filters": 8},
-        "dqn": _DQN,
-    },
 }
 
 

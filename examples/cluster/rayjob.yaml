@@ -21,7 +21,7 @@ spec:
           containers:
             - &node
               name: ray
-              image: REGISTRY/qsteer:0.1.0
+              image: REGISTRY/qsteer:0.2.0
               env:
                 - {name: RAY_USAGE_STATS_ENABLED, value: "0"}
                 - {name: RAY_USAGE_STATS_REPORT_URL, value: nowhere}
