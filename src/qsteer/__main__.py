@@ -1,5 +1,5 @@
 """`python -m qsteer` is the `qsteer` command."""
 
-from qsteer.cli import main
+from qsteer.cli import start
 
-main()
+start()

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from qsteer import Status
 from qsteer.fitting.output import file_stems
+from small_runs import write_curves
 
 X = np.arange(5.0)
 AFFINE = np.diag([-2, 1.5, 4, 1])
@@ -253,3 +254,14 @@ def test_a_later_time_column_that_does_not_rise_is_never_taken_for_y(command, tm
     (tmp_path / "decay.csv").write_text("signal,time\n" + rows)
     code, _, errors = command("fit", "decay.csv", "--model", "t2", "--out", "out")
     assert (code, "x may be 'signal' or 'time'" in errors) == (2, True)
+
+
+def test_a_table_that_stays_on_disk_is_written_in_blocks_like_a_small_one(command, monkeypatch):
+    write_curves(Path("curves.npy"), 3000)
+    words = "fit", "curves.npy", "--x", "curves.txt", "--model", "t2", "--out"
+    small = command(*words, "small")[1]
+    monkeypatch.setattr("qsteer.formats.mapped._MOST_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr("qsteer.formats.mapped.ROWS_PER_BLOCK", 700)
+    assert command(*words, "large")[1] == small.replace("small", "large")
+    for name in ("params.csv", "report.html"):
+        assert Path("large", name).read_bytes() == Path("small", name).read_bytes()

@@ -4,6 +4,7 @@ The verbs import the library inside their functions, so that `--help` and `list`
 """
 
 import errno
+import gc
 import logging
 import sys
 
@@ -34,6 +35,15 @@ class _ToTerminal(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if not record.exc_info:
             sys.stderr.write(record.getMessage() + "\n")
+
+
+def start() -> None:
+    """The `qsteer` program. Collecting its libraries' objects would take half of a small fit."""
+    gc.set_threshold(100_000, 50, 100)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main() -> None:

@@ -10,8 +10,9 @@ import numpy as np
 
 from qsteer.fitting.result import FitResult
 from qsteer.formats.curves import Curves
+from qsteer.formats.mapped import in_blocks, release
 from qsteer.formats.side_values import row_names
-from qsteer.formats.table_writer import write_table
+from qsteer.formats.table_writer import write_blocks
 from qsteer.formats.voxels import Voxels
 from qsteer.solver.status import Status
 
@@ -24,7 +25,9 @@ def write_estimates(folder: Path, curves: Curves, result: FitResult) -> dict[str
     """Writes params.csv or the maps. Returns the file of each parameter's map, if there are any."""
     voxels = curves.voxels
     if voxels is None or len(voxels.shape) == 1:
-        write_table(result.to_frame().assign(curve=row_names(curves)), folder / "params.csv")
+        blocks = (rows for rows, _ in in_blocks(result.theta))
+        frames = (result.to_frame(rows).assign(curve=row_names(curves, rows)) for rows in blocks)
+        write_blocks(frames, folder / "params.csv")
         return {}
     suffix = ".npy" if voxels.header is None else ".nii.gz"
     stems = file_stems(result.params)
@@ -35,6 +38,7 @@ def write_estimates(folder: Path, curves: Curves, result: FitResult) -> dict[str
     def write(stem: str) -> None:
         outside = Status.NO_DATA if stem == "status" else np.nan
         _write_map(folder / (stem + suffix), voxels.image(maps[stem], outside), voxels)
+        release(maps[stem])
 
     with ThreadPoolExecutor(_WRITERS) as threads:
         list(threads.map(write, maps))

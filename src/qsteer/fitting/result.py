@@ -13,6 +13,7 @@ from qsteer.errors import InputError
 from qsteer.fitting.arguments import Predictors, predictor_rows, side_by_side
 from qsteer.fitting.estimates import Estimates
 from qsteer.fitting.problem import Problem
+from qsteer.formats.mapped import in_blocks, release
 from qsteer.solver.losses import RICIAN, SQUARES
 from qsteer.solver.status import Status
 
@@ -67,7 +68,8 @@ class FitResult:
         return self._criterion(np.log(np.maximum(self._estimates.points, 1)))
 
     def status_counts(self) -> dict[Status, int]:
-        counts = np.bincount(self._estimates.status)
+        blocks = in_blocks(self._estimates.status)
+        counts: Any = sum(np.bincount(block, minlength=len(Status)) for _, block in blocks)
         return {Status(status): int(count) for status, count in enumerate(counts) if count}
 
     def interval(self, level: float = 0.95) -> dict[str, tuple[FloatArray, FloatArray]]:
@@ -95,18 +97,22 @@ class FitResult:
         fitted = np.abs(fitted) if batch.loss == RICIAN else fitted
         return batch.x[0, : len(fitted)], batch.y[0], fitted
 
-    def to_frame(self) -> "pd.DataFrame":
-        """A row for each curve, in C order, with the columns of params.csv."""
+    def to_frame(self, rows: slice = slice(None)) -> "pd.DataFrame":
+        """A row for each curve, or for those in `rows`, in C order, with params.csv's columns."""
         import pandas as pd
 
-        estimates, names = self._estimates, np.array([status.name for status in Status])
+        estimates = Estimates._make(array[rows] for array in self._estimates)
+        names = np.array([status.name for status in Status], object)
         last = {"rss": estimates.rss, "r2": estimates.r2, "status": names[estimates.status]}
-        columns: dict[str, Any] = {"curve": np.arange(len(self.theta))}
+        columns: dict[str, Any] = {"curve": np.arange(*rows.indices(len(self.theta)))}
         for j, name in enumerate(self.params):
             while {name, f"{name}_stderr"} & {*columns, *last}:  # as a relaxation rate r2 would
                 name += "_"
-            columns |= {name: self.theta[:, j], f"{name}_stderr": estimates.errors[:, j]}
-        return pd.DataFrame(columns | last)
+            columns |= {name: estimates.theta[:, j], f"{name}_stderr": estimates.errors[:, j]}
+        frame = pd.DataFrame(columns | last)
+        for array in self._estimates:
+            release(array)
+        return frame
 
     def plot(self) -> "Figure":
         """The best, the median and the worst fit, above their residuals."""

@@ -9,10 +9,13 @@ import numpy as np
 from qsteer.arrays import BoolArray, FloatArray
 from qsteer.fitting.result import FitResult
 from qsteer.formats.curves import Curves
+from qsteer.formats.mapped import in_blocks
 from qsteer.formats.voxels import Voxels
 from qsteer.solver.status import Status
 
 MOST_ROWS = 50
+# Percentiles are of at most so many curves, evenly spaced.
+_MOST_RANKED = 2**19
 
 
 @dataclass(frozen=True)
@@ -57,10 +60,9 @@ class Summary:
 
 def summarise(result: FitResult, curves: Curves) -> Summary:
     """The summary of the `result` for these `curves`. It shares no memory with either."""
-    voxels, ok = curves.voxels, result.status == Status.OK
+    voxels, counts = curves.voxels, result.status_counts()
     is_image = voxels is not None and len(voxels.shape) > 1
-    # status_counts() would take eight bytes a voxel, just when memory peaks.
-    counts = {status: int(np.count_nonzero(result.status == status.value)) for status in Status}
+    ok = _thinned(result.status) == Status.OK
     spread = {
         name: (*_percentiles(values, ok, 5, 50, 95), *_percentiles(result.stderr[name], ok, 50))
         for name, values in result.params.items()
@@ -72,14 +74,14 @@ def summarise(result: FitResult, curves: Curves) -> Summary:
             *(float(column[i]) for column in (*columns, result.r2)),
             Status(result.status[i]).name,
         )
-        for i in range(0 if is_image else min(MOST_ROWS, len(ok)))
+        for i in range(0 if is_image else min(MOST_ROWS, len(curves.y)))
     ]
     return Summary(
         model=result.model.name,
         formula=result.model.formula,
         units=result.model.units,
         method=result.method,
-        counts={status: count for status, count in counts.items() if count},
+        counts=counts,
         median_r2=_percentiles(result.r2, True, 50)[0],
         labels=(curves.x_label, curves.y_label),
         notes=curves.notes,
@@ -93,16 +95,16 @@ def summarise(result: FitResult, curves: Curves) -> Summary:
 
 def examples(result: FitResult, names: Sequence[str] = ()) -> list[Example]:
     """The best, the median and the worst fit by R²."""
-    r2 = np.ravel(result.r2)
-    scores = r2[np.isfinite(r2)]
-    if len(scores):
-        places = {"best": len(scores) - 1, "worst": 0, "median": len(scores) // 2}
-        scores.partition(list(places.values()))
-        shown: dict[int, str] = {}
-        for rank, place in places.items():
-            shown.setdefault(int(np.argmax(r2 == scores[place])), rank)
-    else:
-        shown = {0: ""}
+    r2 = np.reshape(result.r2, -1)
+    shown: dict[int, str] = {}
+    for rank, score in {
+        "best": 1.0,
+        "worst": -np.inf,
+        "median": _percentiles(r2, True, 50)[0],
+    }.items():
+        if (curve := _nearest(r2, score)) is not None:
+            shown.setdefault(curve, rank)
+    shown = shown or {0: ""}
     found = []
     for curve in sorted(shown, key=lambda curve: -r2[curve]):
         x, y, fitted = (np.asarray(each, float) for each in result.curve(curve))
@@ -115,7 +117,24 @@ def examples(result: FitResult, names: Sequence[str] = ()) -> list[Example]:
     return found
 
 
+def _nearest(values: FloatArray, wanted: float) -> int | None:
+    """The place of the finite value that is nearest to `wanted`, which may be −∞."""
+    nearest = []
+    for rows, block in in_blocks(values):
+        distance = block if wanted == -np.inf else np.abs(block - wanted)
+        distance = np.where(np.isfinite(distance), distance, np.inf)
+        nearest.append((distance.min(), rows.start + int(distance.argmin())))
+    least, place = min(nearest)
+    return place if least < np.inf else None
+
+
+def _thinned(values: np.ndarray) -> np.ndarray:
+    step = -(-len(values) // _MOST_RANKED)
+    return np.concatenate([block[::step].copy() for _, block in in_blocks(values)])
+
+
 def _percentiles(values: FloatArray, kept: BoolArray | bool, *percents: float) -> list[float]:
+    values = _thinned(values)
     finite = values[np.isfinite(values) & kept]
     if not len(finite):
         return [np.nan] * len(percents)

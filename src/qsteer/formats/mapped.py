@@ -4,13 +4,14 @@ import math
 import mmap
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 _MOST_BYTES_IN_MEMORY = 2**26
+ROWS_PER_BLOCK = 2**17
 
 
 def assembled(blocks: Iterable[NDArray[Any]], shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
@@ -34,6 +35,13 @@ def room_like(model: Any, shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
         if hasattr(os, "posix_fallocate"):  # Writing to a map on a full disk ends the process.
             os.posix_fallocate(file.fileno(), 0, size)
         return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
+
+
+def in_blocks(array: NDArray[Any]) -> Iterator[tuple[slice, NDArray[Any]]]:
+    """Its rows, a few megabytes at a time, with their places. Only those are in memory."""
+    for first in range(0, len(array), ROWS_PER_BLOCK):
+        yield (rows := slice(first, first + ROWS_PER_BLOCK)), array[rows]
+        release(array)
 
 
 def release(array: Any) -> None:

@@ -1,6 +1,7 @@
 """Values that go with curves, from a file: one for each point, or one for each curve."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -65,9 +66,10 @@ def read_per_curve(path: Path, name: str, curves: Curves) -> np.ndarray:
     return voxels.pick(values)
 
 
-def row_names(curves: Curves) -> "list[str] | np.ndarray":
-    """What names the rows of params.csv: the curves' names, or their rows in an array."""
-    return curves.names.flat if isinstance(curves.names, VoxelNames) else list(curves.names)
+def row_names(curves: Curves, rows: slice) -> "Sequence[str] | np.ndarray":
+    """What names these rows of params.csv: the curves' names, or their rows in an array."""
+    names = curves.names
+    return names.places(rows) if isinstance(names, VoxelNames) else list(names[rows])
 
 
 def _voxels(curves: Curves) -> Voxels:
@@ -110,7 +112,7 @@ def _refuse_other_x(table: Table, x: FloatArray, curves: Curves) -> None:
 def _rows_by_name(table: Table, curves: Curves) -> list[int]:
     column = table.names.index("curve") if "curve" in table.names else 0
     names = [str(defused(cell.strip())) for cell in table.cells[:, column]]
-    wanted = [str(defused(str(name))) for name in row_names(curves)]
+    wanted = [str(defused(str(name))) for name in row_names(curves, slice(None))]
     if names == wanted and max(Counter(names).values()) > 1:
         return list(range(len(names)))
     return find(table.path, names, wanted, "curve")

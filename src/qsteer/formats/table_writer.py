@@ -1,8 +1,8 @@
 """Tables written as CSV files that are safe to open in a spreadsheet."""
 
 import re
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, BinaryIO
 
 from qsteer.formats.atomic import whole_file
 from qsteer.formats.locations import Location
@@ -20,19 +20,31 @@ def write_table(frame: "pd.DataFrame", path: Location) -> None:
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe.
     """
+    write_blocks([frame], path)
+
+
+def write_blocks(frames: Iterable["pd.DataFrame"], path: Location) -> None:
+    """The same for a table that comes some rows at a time."""
+    with whole_file(path) as scratch, scratch.open("wb") as file:
+        for index, frame in enumerate(map(_safe, frames)):
+            if not index:
+                quickly = frame.size > _MOST_FOR_PANDAS and _is_plain(frame)
+            if quickly:
+                _write_quickly(frame, file, header=not index)
+            else:
+                # With RFC 4180's line ending, a cell with a lone CR is quoted and starts no row.
+                frame.to_csv(file, index=False, header=not index, lineterminator="\r\n")
+
+
+def _safe(frame: "pd.DataFrame") -> "pd.DataFrame":
     import pandas as pd  # late, so that a fit's peak of memory comes before it loads
 
     safe = frame.rename(columns=defused)
     for position, dtype in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
-            cells = [defused(cell) for cell in frame.iloc[:, position]]
+            cells = [defused(cell) for cell in frame.iloc[:, position].tolist()]
             safe.isetitem(position, pd.Series(cells, index=frame.index, dtype=object))
-    with whole_file(path) as scratch:
-        if frame.size > _MOST_FOR_PANDAS and _is_plain(safe):
-            _write_quickly(safe, scratch)
-            return
-        # With RFC 4180's line ending, a cell that holds a lone CR is quoted and cannot start a row.
-        safe.to_csv(scratch, index=False, encoding="utf-8", lineterminator="\r\n")
+    return safe
 
 
 def _is_plain(frame: "pd.DataFrame") -> bool:
@@ -42,12 +54,13 @@ def _is_plain(frame: "pd.DataFrame") -> bool:
     return frame.columns.is_unique and kinds <= {"floating", "integer", "string"}
 
 
-def _write_quickly(frame: "pd.DataFrame", path: Path) -> None:
+def _write_quickly(frame: "pd.DataFrame", file: BinaryIO, header: bool) -> None:
     """Arrow formats floats ten times as fast. It quotes all text, so a lone CR is safe too."""
     import pyarrow
     import pyarrow.csv
 
-    pyarrow.csv.write_csv(pyarrow.Table.from_pandas(frame, preserve_index=False), str(path))
+    table = pyarrow.Table.from_pandas(frame, preserve_index=False)
+    pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=header))
 
 
 def defused(cell: object) -> object:

@@ -54,11 +54,16 @@ class VoxelNames(Sequence[str]):
 
     def __getitem__(self, curve: Any) -> Any:
         voxels = self._voxels
-        flat = range(len(self))[curve] if voxels.inside is None else self.flat[curve]
+        flat = range(len(self))[curve] if voxels.inside is None else self._inside[curve]
         index = ", ".join(map(str, np.unravel_index(flat, voxels.shape, voxels.order)))
         return f"voxel ({index})" if len(voxels.shape) > 1 else f"curve {index}"
 
+    def places(self, curves: slice) -> np.ndarray:
+        """Their flat indices in the image."""
+        if self._voxels.inside is None:
+            return np.arange(*curves.indices(len(self)))
+        return self._inside[curves]
+
     @cached_property
-    def flat(self) -> np.ndarray:
-        inside = self._voxels.inside
-        return np.arange(len(self)) if inside is None else np.flatnonzero(inside)
+    def _inside(self) -> np.ndarray:
+        return np.flatnonzero(self._voxels.inside)  # type: ignore[arg-type]

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from qsteer.formats.atomic import write_text
 from qsteer.formats.locations import Location, S3Path
 
 log = logging.getLogger(__name__)
@@ -12,6 +13,8 @@ log = logging.getLogger(__name__)
 class _Appender(logging.Handler):
     def __init__(self, path: Location) -> None:
         super().__init__()
+        if not path.exists():
+            write_text(path, "")
         self._path = path
         self.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
 
@@ -19,7 +22,7 @@ class _Appender(logging.Handler):
         path, line = self._path, f"{self.format(record)}\n".encode(errors="backslashreplace")
         with suppress(OSError):  # The run's own next write reports it.
             if isinstance(path, S3Path):  # S3 cannot append, and a run logs few lines.
-                path.write_bytes(path.read_bytes() + line if path.exists() else line)
+                path.write_bytes(path.read_bytes() + line)
             else:
                 with path.open("ab") as file:
                     file.write(line)

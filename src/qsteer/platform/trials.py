@@ -62,6 +62,8 @@ def run_trials(
     """
     path = folder / "tune" / name
     place, filesystem = (path.key, path.filesystem) if isinstance(path, S3Path) else (path, None)
+    if isinstance(trainable, type):  # Ray's dashboard names an actor by its class.
+        trainable = type(trainable.__name__, (trainable,), {"__qualname__": f"Trial of {name}"})
     with workers.released(), _quiet(), progress(name, reports) as advance, _interruptible():
         if _is_restorable(path):
             tuner = tune.Tuner.restore(
@@ -126,16 +128,17 @@ def _is_restorable(path: Location) -> bool:
 
 
 def _label(trial: Any) -> str:
-    """What sets the trial apart, as in seed=1,attempt=0."""
-    values = {
-        key.rpartition("/")[2]: value
-        for key, value in flatten_dict(trial.evaluated_params, "/").items()
-    }
-    pairs = (
-        f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}"
-        for key, value in reversed(values.items())
-    )
+    """What sets the trial apart, as in seed=1,rate=0.01."""
+    values = flatten_dict(trial.evaluated_params, "/").items()
+    pairs = [
+        key.rpartition("/")[2] + (f"={value:.3g}" if isinstance(value, float) else f"={value}")
+        for key, value in sorted(values, key=lambda pair: _place_in_label(*pair))
+    ]
     return re.sub(r"[^\w=,.-]", "_", ",".join(pairs))[:_LONGEST_NAME]
+
+
+def _place_in_label(key: str, value: Any) -> int:
+    return 0 if key.endswith("seed") else 1 if isinstance(value, float) else 2
 
 
 def _trial_name(search: str, trial: Any) -> str:
