@@ -85,6 +85,12 @@ def test_a_stray_file_on_a_turntable_is_named(turntable, name, message):
         read_tracks(turntable, 8)
 
 
+def test_coil_100_is_100_turntables_of_72_frames(reference_data):
+    tracks = read_tracks(reference_data / "rotation/coil-100.zip", 8)
+    assert tracks.names == tuple(f"obj{i}" for i in range(1, 101)) and tracks.wraps.all()
+    assert tracks.angle.tolist() == list(range(0, 360, 5)) * 100
+
+
 def test_a_turntable_gives_each_split_frames_of_its_own(turntable):
     tracks = with_every_split(read_tracks(turntable, 8))
     for split, first in ((TRAIN, 0), (TEST, 30), (VALIDATION, 60)):
@@ -106,6 +112,11 @@ def test_a_manifest_reads_the_same_however_it_is_written(manifest, read):
     other = read(messy, sep=";", decimal=",", encoding="utf-8-sig")
     assert all(map(np.array_equal, vars(plain).values(), vars(other).values()))
     assert (plain.values[:, 0, 0, 0] == plain.angle // 2).all()
+
+
+def test_one_short_track_in_whole_degrees_is_not_taken_for_radians(manifest, read):
+    manifest.loc[:2, "angle"] = 0, 2, 5
+    assert read(manifest).angle[:3].tolist() == [0, 2, 5]
 
 
 def test_arms_and_splits_are_kept(manifest, read):

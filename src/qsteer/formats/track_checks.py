@@ -9,6 +9,7 @@ from qsteer.errors import InputError
 from qsteer.formats.tracks import TEST, VALIDATION
 
 MOST_OBJECTS = 1000
+MOST_RADIANS = 6.3  # a whole turn, however it was rounded
 _KEY = ["split", "arm", "label", "track"]
 
 

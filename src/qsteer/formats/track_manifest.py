@@ -13,7 +13,7 @@ from qsteer.errors import InputError
 from qsteer.formats.image_pixels import Pixels, check_size, decoded, shrunk
 from qsteer.formats.table import Table, read_table
 from qsteer.formats.table_columns import find
-from qsteer.formats.track_checks import check_frames, spans
+from qsteer.formats.track_checks import MOST_RADIANS, check_frames, spans
 from qsteer.formats.tracks import (
     ONLY_ARM,
     TEST,
@@ -90,7 +90,8 @@ def read_manifest(path: Path, side: int) -> Tracks:
         return f"{manifest.place(row)} ({', '.join(known)})"
 
     check_frames(frames, path, place)
-    in_radians = spans(frames) <= 2 * np.pi + 0.01
+    short = spans(frames) <= MOST_RADIANS
+    in_radians = short & (short.all() | (frames["angle"] % 0.5 != 0))
     for row in np.flatnonzero(in_radians)[:1]:
         raise InputError(
             f"{manifest.place(row)}: this track's angles span only {spans(frames)[row]:.3g}, which "

@@ -12,7 +12,7 @@ import pandas as pd
 from qsteer.errors import InputError
 from qsteer.formats.image_pixels import check_size, decoded, shrunk
 from qsteer.formats.image_sources import image_files, is_image
-from qsteer.formats.track_checks import check_frames, spans
+from qsteer.formats.track_checks import MOST_RADIANS, check_frames, spans
 from qsteer.formats.tracks import ONLY_ARM, UNASSIGNED, Tracks, from_frames, on_the_circle
 
 _NAME = re.compile(r"(.+)__(-?\d+(?:\.\d+)?)")
@@ -45,7 +45,9 @@ def _tracks(path: Path, files: list[str], read: Callable[[str], Path | bytes], s
     files, rows = sorted(files), []
     for file in files:
         if not (match := _NAME.fullmatch(PurePosixPath(file).stem)):
-            raise InputError(f"{path / file} has no angle in its name. {_EXAMPLE}, or remove it.")
+            raise InputError(
+                f"{path / file} has no angle in its name. {_EXAMPLE}, or give a CSV manifest."
+            )
         rows.append((match[1], float(match[2])))
     frames = pd.DataFrame(rows, columns=["label", "angle"])
     for row in np.flatnonzero(frames.duplicated())[:1]:
@@ -60,7 +62,7 @@ def _tracks(path: Path, files: list[str], read: Callable[[str], Path | bytes], s
             f"{path / files[row]}: this object has too few frames to hold some out. "
             f"Give at least {_FEWEST_FRAMES}."
         )
-    for row in np.flatnonzero(spans(frames) <= 2 * np.pi + 0.01)[:1]:
+    for row in np.flatnonzero(spans(frames) <= MOST_RADIANS)[:1]:
         raise InputError(f"{path / files[row]}: the angles look like radians. {_EXAMPLE}.")
     check_size(path, len(files) * side * side * 3)
     pixels = np.stack([shrunk(decoded(read(file), path / file), (side, side)) for file in files])

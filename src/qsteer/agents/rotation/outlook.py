@@ -31,7 +31,7 @@ def true_outlooks(tracks: Tracks) -> FloatArray:
 def train_outlook(tracks: Tracks, rng: np.random.Generator) -> QNetwork:
     """A network from a view's log belief to the logits of its outlook."""
     views, mean = tracks.values, tracks.values.mean(axis=0)
-    variances, axes = np.linalg.eigh(np.cov(views, rowvar=False))
+    variances, axes = np.linalg.eigh(np.cov(views, rowvar=False, ddof=0))
     # The pose hides in directions that vary little, so they are raised to the others' scale.
     whitening = axes / np.sqrt(variances.clip(0) + _FAINTEST * variances.mean() + 1e-9)
     inputs = torch.from_numpy((views - mean) @ whitening.astype(np.float32))

@@ -69,7 +69,7 @@ class _Arm:
         for method in (each for each in (*LEARNT, AS_PUBLISHED, WEIGHTED) if best and each in at):
             lead = at[method] - at[str(best)]
             row = {"method": method, f"points over {best}": _within(lead)}
-            if "oracle" in at and (gap := (at["oracle"] - at[str(best)]).mean()) > 0:
+            if "oracle" in at and (gap := at["oracle"] - at[str(best)]).all():
                 row["gap to the oracle closed (%)"] = _within(100 * lead / gap)
             if "random" in at:
                 curves = zip(self.accuracy[method], self.accuracy["random"][:, -1], strict=True)
