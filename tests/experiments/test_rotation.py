@@ -8,7 +8,6 @@ import pytest
 from PIL import Image
 
 import qsteer
-import small_runs
 from made_tracks import write_germs
 from qsteer import InputError
 from qsteer.agents.rotation.policies import FIXED, POLICIES, Models
@@ -23,7 +22,14 @@ from qsteer.platform.cluster import ray_session
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import Workers
 
-SMALL = small_runs.SMALL["rotation"]
+SMALL = {
+    "seeds": 1,
+    "episodes": 100,
+    "validation_grasps": 1,
+    "test_grasps": 1,
+    "classifier": {"epochs": 2, "epoch_images": 600, "image_size": 16, "filters": 8},
+    "dqn": {"epochs": 1, "epoch_steps": 1000, "warm_up": 500, "envs": 64},
+}
 NAMES = ("<b>$_a$", "b", "c")
 
 
