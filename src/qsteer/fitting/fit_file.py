@@ -34,22 +34,9 @@ def fit_file(
 ) -> str:
     """Returns the report's finding. `settings` go to fit(), and `options` into the record."""
     check_output(out, inputs.data, inputs.paths)
-    with locked(out):
-        return _fit_into(
-            inputs, model, {**settings, "checkpoints": out / CHECKPOINTS}, out, options
-        )
-
-
-def _fit_into(
-    inputs: Inputs,
-    model: str,
-    settings: Mapping[str, Any],
-    out: Location,
-    options: Mapping[str, Any],
-) -> str:
-    curves, result = _fitted(inputs, model, settings)
     record: dict[str, Any] = {"options": options}
-    with whole_output(out, inputs.data, record) as folder:
+    with locked(out), whole_output(out, inputs.data, record) as folder:
+        curves, result = _fitted(inputs, model, {**settings, "checkpoints": out / CHECKPOINTS})
         maps, summary = write_estimates(folder, curves, result), summarise(result, curves)
         del curves, result
         if maps:

@@ -1,14 +1,10 @@
 """Runs a Ray Tune `Tuner` inside a run folder."""
 
 import dataclasses
-import json
 import logging
 import os
-import pickletools
-import re
 import signal
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -17,12 +13,13 @@ from typing import Any
 from unittest.mock import patch
 
 from ray import tune
-from ray.tune.utils import flatten_dict
 
 from qsteer.errors import InputError, RunError, one_line
-from qsteer.formats.locations import Location, S3Path, matching, remove_tree
+from qsteer.formats.locations import S3Path, matching, remove_tree
 from qsteer.platform.progress import progress
 from qsteer.platform.run_folder import RunFolder
+from qsteer.platform.trial_names import folder_name, trial_name
+from qsteer.platform.trial_recovery import StartOver, is_restorable
 from qsteer.platform.workers import Workers
 
 _ENVIRONMENT = {
@@ -33,7 +30,6 @@ _ENVIRONMENT = {
     "TUNE_WARN_EXCESSIVE_EXPERIMENT_CHECKPOINT_SYNC_THRESHOLD_S": "0",
 }
 _RETRIES = 3
-_LONGEST_NAME = 60
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +61,7 @@ def run_trials(
     if isinstance(trainable, type):  # Ray's dashboard names an actor by its class.
         trainable = type(trainable.__name__, (trainable,), {"__qualname__": f"Trial of {name}"})
     with workers.released(), _quiet(), progress(name, reports) as advance, _interruptible():
-        if _is_restorable(path):
+        if is_restorable(path):
             tuner = tune.Tuner.restore(
                 str(place),
                 trainable,
@@ -82,8 +78,8 @@ def run_trials(
                     config,
                     reuse_actors=True,
                     max_concurrent_trials=config.max_concurrent_trials or workers.size or None,
-                    trial_name_creator=partial(_trial_name, name),
-                    trial_dirname_creator=_folder_name,
+                    trial_name_creator=partial(trial_name, name),
+                    trial_dirname_creator=folder_name,
                 ),
                 run_config=tune.RunConfig(
                     name=path.name,
@@ -91,7 +87,7 @@ def run_trials(
                     storage_filesystem=filesystem,
                     failure_config=tune.FailureConfig(max_failures=_RETRIES),
                     verbose=0,
-                    callbacks=[_Progress(), _StartOver(), *run_options.pop("callbacks", ())],
+                    callbacks=[_Progress(), StartOver(), *run_options.pop("callbacks", ())],
                     **run_options,
                 ),
             )
@@ -114,52 +110,6 @@ def remove_checkpoints(name: str, folder: RunFolder) -> None:
     """For trials that have all ended."""
     for checkpoint in matching(folder / "tune" / name, "*/checkpoint_*"):
         remove_tree(checkpoint)
-
-
-def _is_restorable(path: Location) -> bool:
-    """Tune's snapshots are not written whole or not at all, so a kill can leave half of one."""
-    try:
-        for file in matching(path, "*.pkl"):
-            deque(pickletools.genops(file.read_bytes()), 0)
-        snapshots = matching(path, "experiment_state-*.json")
-        return bool(snapshots and json.loads(snapshots[-1].read_bytes())["trial_data"])
-    except ValueError:
-        return False
-
-
-def _label(trial: Any) -> str:
-    """What sets the trial apart, as in seed=1,rate=0.01."""
-    values = flatten_dict(trial.evaluated_params, "/").items()
-    pairs = [
-        key.rpartition("/")[2] + (f"={value:.3g}" if isinstance(value, float) else f"={value}")
-        for key, value in sorted(values, key=lambda pair: _place_in_label(*pair))
-    ]
-    return re.sub(r"[^\w=,.-]", "_", ",".join(pairs))[:_LONGEST_NAME]
-
-
-def _place_in_label(key: str, value: Any) -> int:
-    return 0 if key.endswith("seed") else 1 if isinstance(value, float) else 2
-
-
-def _trial_name(search: str, trial: Any) -> str:
-    return f"{search} {_label(trial)}".strip()
-
-
-def _folder_name(trial: Any) -> str:
-    return f"trial_{trial.trial_id}_{_label(trial)}".rstrip("_.")
-
-
-class _StartOver(tune.Callback):
-    """Drops a checkpoint that cannot be loaded, which Tune would try for ever."""
-
-    def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
-        if trial.temporary_state.num_restore_failures:
-            log.info("The checkpoint of %s cannot be loaded, so that trial starts again", trial)
-            trial.temporary_state.num_restore_failures = 0
-            checkpoints = trial.run_metadata.checkpoint_manager
-            checkpoints._latest_checkpoint_result, checkpoints._checkpoint_results = None, []
-
-    on_trial_error = on_trial_recover
 
 
 class _Progress(tune.Callback):

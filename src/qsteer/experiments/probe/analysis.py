@@ -188,7 +188,7 @@ def _paths_section(study: _Study, method: str) -> Section:
     failures = np.flatnonzero(~good)[np.argsort(-loss[~good], kind="stable")]
     failures = np.unique(failures[[0, len(failures) // 2]]) if len(failures) else failures
     shown = [*np.flatnonzero(good)[: 4 - len(failures)], *failures]
-    figure, axes = panels(len(shown), 4)
+    figure, axes = panels(len(shown), 4, height=3.4)
     for panel, index in zip(axes, shown, strict=True):
         path = searches.paths[row, index]
         image = study.chest.draw(panel, test.maps[index], path[path >= 0])

@@ -1,0 +1,37 @@
+"""Lets a search go on when a kill has left one of Tune's files cut short."""
+
+import json
+import logging
+import pickletools
+from collections import deque
+from typing import Any
+
+from ray import tune
+
+from qsteer.formats.locations import Location, matching
+
+log = logging.getLogger(__name__)
+
+
+def is_restorable(path: Location) -> bool:
+    """Tune's snapshots are not written whole or not at all, so a kill can leave half of one."""
+    try:
+        for file in matching(path, "*.pkl"):
+            deque(pickletools.genops(file.read_bytes()), 0)
+        snapshots = matching(path, "experiment_state-*.json")
+        return bool(snapshots and json.loads(snapshots[-1].read_bytes())["trial_data"])
+    except ValueError:
+        return False
+
+
+class StartOver(tune.Callback):
+    """Drops a checkpoint that cannot be loaded, which Tune would try for ever."""
+
+    def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
+        if trial.temporary_state.num_restore_failures:
+            log.info("The checkpoint of %s cannot be loaded, so that trial starts again", trial)
+            trial.temporary_state.num_restore_failures = 0
+            checkpoints = trial.run_metadata.checkpoint_manager
+            checkpoints._latest_checkpoint_result, checkpoints._checkpoint_results = None, []
+
+    on_trial_error = on_trial_recover
