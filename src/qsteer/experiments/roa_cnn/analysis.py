@@ -40,7 +40,7 @@ def report(settings: CnnSettings, folder: RunFolder, results: pd.DataFrame) -> R
     lost = "Each crashed on every try, and its search went on without it."
     return Report(
         "Hyperparameter searches on a CNN",
-        f"With {settings.budget} epochs for each search, {best} found the most accurate network: "
+        f"With {settings.budget} epochs for each search, the best was {best}, with "
         f"{accuracy[best].mean:.2%} on the test images, against {accuracy[UNTUNED].mean:.2%} "
         f"untuned ({repeats}{f'; trials that failed: {len(failures)}' if failures else ''}).",
         [
