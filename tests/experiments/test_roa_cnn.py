@@ -7,10 +7,10 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 
 import qsteer
 from qsteer.agents.cnn import build
+from qsteer.agents.cnn_training import Training
 from qsteer.agents.tuning.space import Space
 from qsteer.experiments.roa_cnn import shapes
 from qsteer.experiments.roa_cnn.settings import CnnSettings
-from qsteer.experiments.roa_cnn.training import Training
 from qsteer.experiments.roa_cnn.trials import Images
 from qsteer.formats.array_file import write_arrays
 

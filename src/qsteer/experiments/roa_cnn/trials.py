@@ -18,7 +18,7 @@ from qsteer.formats.network_file import read_history
 from qsteer.formats.tensorboard_log import log_scalars
 
 if TYPE_CHECKING:
-    from qsteer.experiments.roa_cnn.training import Training
+    from qsteer.agents.cnn_training import Training
 
 _CHECKPOINT = "network.safetensors"
 
@@ -50,7 +50,7 @@ def _loaded(images: Images) -> ImageSet:
 
 
 def _training(config: Mapping[str, Any], images: ImageSet, seed: int) -> "Training":
-    from qsteer.experiments.roa_cnn.training import Training  # Only workers need torch.
+    from qsteer.agents.cnn_training import Training  # Only workers need torch.
 
     return Training(config, images, seed)
 

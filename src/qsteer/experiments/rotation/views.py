@@ -15,6 +15,7 @@ from qsteer.formats.array_file import is_whole, read_arrays
 from qsteer.formats.image_set import ImageSet
 from qsteer.formats.locations import Location
 from qsteer.formats.network_file import read_header, read_history, write_network
+from qsteer.formats.tensorboard_log import log_scalars
 from qsteer.formats.tracks import VALIDATION, Tracks, load_tracks, save_tracks
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import Workers
@@ -72,8 +73,8 @@ def _config(settings: ClassifierSettings, images: int) -> dict[str, Any]:
 
 
 def _train_epoch(settings: RotationSettings, folder: RunFolder, seed: int, epoch: int) -> None:
+    from qsteer.agents.cnn_training import Training
     from qsteer.agents.rotation.classifier import one_thread
-    from qsteer.experiments.roa_cnn.training import Training
 
     path = classifier_path(folder.path, seed)
     if len(read_history(path)) > epoch:
@@ -88,7 +89,8 @@ def _train_epoch(settings: RotationSettings, folder: RunFolder, seed: int, epoch
         training = Training(config, ImageSet(pixels, truth, pixels[:0], truth[:0], names), seed)
         if epoch:
             training.load(path)
-        training.train_epoch()
+        row = training.train_epoch()
+    log_scalars(folder / f"tune/classifier-{seed}", {epoch + 1: row})
     training.save(path)
 
 
