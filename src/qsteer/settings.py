@@ -3,9 +3,17 @@
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any, Self
+from pathlib import Path
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    model_validator,
+)
 
 from qsteer.errors import InputError, unknown
 
@@ -54,6 +62,14 @@ class Settings(BaseModel):
                 yield from kind.help_lines(f"{prefix}{name}.")
             else:
                 yield prefix + name, " ".join((field.description or "").split())
+
+
+def _absolute(path: str) -> str:
+    """So that the run's config.toml works from any folder."""
+    return path and str(Path(path).expanduser().absolute())
+
+
+File = Annotated[str, AfterValidator(_absolute)]
 
 
 def choices(kind: str, known: Collection[str] | None = None) -> BeforeValidator:

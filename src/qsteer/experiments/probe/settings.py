@@ -1,6 +1,5 @@
 """The settings of the probe experiment."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -10,13 +9,8 @@ from qsteer.agents.probe.path_rules import RULES, checked_rules
 from qsteer.agents.probe.policies import POLICIES
 from qsteer.errors import InputError, unknown
 from qsteer.platform.experiment import RunSettings
-from qsteer.settings import Settings, choices
+from qsteer.settings import File, Settings, choices
 from qsteer.tune_configs.searches import SEARCHES
-
-
-def _absolute(path: str) -> str:
-    """So that the run's config.toml works from any folder."""
-    return path and str(Path(path).expanduser().absolute())
 
 
 def _known_search(method: str) -> str:
@@ -35,7 +29,6 @@ def _rising(ends: tuple[float, float]) -> tuple[float, float]:
     return ends
 
 
-File = Annotated[str, AfterValidator(_absolute)]
 Budget = Annotated[int, Field(ge=1, le=1000)]
 Layers = Annotated[int, Field(ge=1, le=32)]
 Penalty = Annotated[float, Field(gt=0)]

@@ -7,9 +7,8 @@ from pydantic import Field
 from qsteer.agents.dqn.settings import DqnSettings
 from qsteer.agents.rotation.policies import POLICIES
 from qsteer.envs.object_rotation import Scale
-from qsteer.experiments.probe.settings import File
 from qsteer.platform.experiment import RunSettings
-from qsteer.settings import Settings, choices
+from qsteer.settings import File, Settings, choices
 
 
 class ClassifierSettings(Settings):
