@@ -114,6 +114,20 @@ def test_a_manifest_reads_the_same_however_it_is_written(manifest, read):
     assert (plain.values[:, 0, 0, 0] == plain.angle // 2).all()
 
 
+@pytest.mark.parametrize("column", ["label", "track"])
+def test_names_may_be_words_in_the_first_rows_and_numbers_later(manifest, read, column):
+    tracks = read(manifest.replace({column: {"obj10": "007", "b": "2", "c": "3"}}))
+    assert len(tracks.label) == 6 and len(tracks.track) == 18
+    assert set(tracks.names) == {"obj2", "007" if column == "label" else "obj10"}
+
+
+def test_an_image_in_two_tracks_is_pointed_out(manifest, read, caplog):
+    read(manifest)
+    assert not caplog.text
+    read(changed(manifest, 3, image=manifest["image"][0]))
+    assert "obj2__0.png (1 in all) are in several tracks" in caplog.text
+
+
 def test_one_short_track_in_whole_degrees_is_not_taken_for_radians(manifest, read):
     manifest.loc[:2, "angle"] = 0, 2, 5
     assert read(manifest).angle[:3].tolist() == [0, 2, 5]
@@ -151,7 +165,8 @@ def changed(frame, row, **cells):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda f: changed(f, 3, image="gone.png"), r"line 5: .*gone.png is not a readable"),
+        (lambda f: changed(f, 3, image="gone.png"), r"line 5: there is no file .*gone.png"),
+        (lambda f: changed(f, 3, image="m.csv"), r"line 5: .*m.csv is not a readable image"),
         (lambda f: changed(f, 4, track="z"), r"line 6 .track 'z'.* has only one frame"),
         (lambda f: changed(f, 4, angle="north"), r"line 6, column 'angle': 'north' is not a n"),
         (lambda f: changed(f, 4, label=""), r"line 6, column 'label': '' is empty"),
@@ -224,6 +239,14 @@ def test_plain_pickles_read_as_pickle_reads_them(tmp_path, protocol):
     ]
     (tmp_path / "a").write_bytes(pickle.dumps(arrays, protocol))
     assert all(map(np.array_equal, read_plain_pickle(tmp_path / "a"), arrays))
+
+
+def test_joint_positions_that_may_be_degrees_are_pointed_out(tmp_path, caplog):
+    part = germs_part(np.random.default_rng(0), 2)
+    part[1] *= 360 / 4096
+    (tmp_path / "train-left.pickle").write_bytes(pickle.dumps(part))
+    read_tracks(tmp_path, 8)
+    assert "turns only 15°" in caplog.text
 
 
 def test_a_pickle_runs_no_code(tmp_path):

@@ -1,5 +1,6 @@
 """The GERMS authors' beliefs: train-ARM.pickle, val-ARM.pickle and test-ARM.pickle."""
 
+import logging
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -17,11 +18,13 @@ from qsteer.formats.tracks import TRAIN, Tracks, from_frames
 _PARTS = ("train", "val", "test")
 _NAME = re.compile(rf"({'|'.join(_PARTS)})-(.+)\.(pickle|pkl)", re.IGNORECASE)
 # The authors' smallest turn, π/64, is 32 of their joint's units.
-_SMALLEST_TURN = 32
+_SMALLEST_TURN, _LARGEST_TURN = 32, 512
 _DEGREES_PER_UNIT = 180 / 64 / _SMALLEST_TURN
 # A belief of exactly 0 would let one view veto all the others.
 _LEAST_BELIEF = 1e-12
 _LAYOUT = "beliefs, joint positions, labels, tracks and a dictionary from name to label"
+
+log = logging.getLogger(__name__)
 
 
 class _Part(NamedTuple):
@@ -70,6 +73,13 @@ def read_belief_pickles(path: Path) -> Tracks:
         raise InputError(
             f"{short}: no track is as long as the smallest turn, so the joint positions look like "
             "radians. Give them in the authors' units, 4096 to a full turn."
+        )
+    if longest.max() < _LARGEST_TURN * _DEGREES_PER_UNIT:
+        log.warning(
+            "%s: the longest track turns only %.0f°, at the authors' 4096 units to a full turn. "
+            "If the joint positions are degrees, multiply them by 11.378.",
+            path,
+            longest.max(),
         )
     return from_frames(table, np.concatenate(beliefs), names or ())
 

@@ -27,9 +27,9 @@ def check_frames(frames: pd.DataFrame, source: object, place: Callable[[int], st
             f"{place(row)}: this track of {labels.iloc[row]!r:.60} has only one frame, or one "
             "angle. Give it frames at other angles, correct its names, or remove it."
         )
-    if not 2 <= labels.nunique() <= MOST_OBJECTS:
+    if not 2 <= (count := labels.nunique()) <= MOST_OBJECTS:
         raise InputError(
-            f"{source} has {labels.nunique():,} object(s). Give from 2 to {MOST_OBJECTS:,}."
+            f"{source} has {count:,} object{'s' * (count != 1)}. Give from 2 to {MOST_OBJECTS:,}."
         )
     trained = labels[~frames["split"].isin([VALIDATION, TEST])]
     for row in np.flatnonzero(~labels.isin(trained))[:1]:

@@ -10,9 +10,11 @@ import pandas as pd
 
 from qsteer.arrays import FloatArray, IntArray
 from qsteer.errors import InputError
+from qsteer.formats import workbook
 from qsteer.formats.image_pixels import Pixels, check_size, decoded, shrunk
-from qsteer.formats.table import Table, read_table
+from qsteer.formats.table import Table, find_table
 from qsteer.formats.table_columns import find
+from qsteer.formats.table_rows import Rows, read_rows
 from qsteer.formats.track_checks import MOST_RADIANS, check_frames, spans
 from qsteer.formats.tracks import (
     ONLY_ARM,
@@ -26,6 +28,7 @@ from qsteer.formats.tracks import (
 )
 
 COLUMNS = ("image", "label", "track", "angle")
+_MOST_TITLES = 100  # rows above the header
 _SPLITS = (
     dict.fromkeys(("train", "training"), TRAIN)
     | dict.fromkeys(("validation", "valid", "val"), VALIDATION)
@@ -38,11 +41,28 @@ _DECORATION = re.compile(r"^b?box(?=.)|(degrees|deg|°|px|pixels)$")
 log = logging.getLogger(__name__)
 
 
+def _plain(name: str) -> str:
+    return _DECORATION.sub("", re.sub(r"[\s_()\[\]-]", "", name.lower()))
+
+
+def _angle_first(rows: Rows) -> Rows:
+    """The rows from the header on, with the angles in the first column.
+
+    A table is taken to begin where its first column of numbers does, and labels or tracks may be
+    numbers in some rows and words in others.
+    """
+    for start, header in enumerate(rows.cells[:_MOST_TITLES]):
+        if set(COLUMNS) <= set(names := [_plain(name) for name in header]):
+            at = names.index("angle")
+            cells = [row[at : at + 1] + row[:at] + row[at + 1 :] for row in rows.cells[start:]]
+            return Rows(rows.path, cells, rows.lines[start:])
+    return rows
+
+
 class _Manifest:
     def __init__(self, table: Table) -> None:
         self.table = table
-        plain = (re.sub(r"[\s_()\[\]-]", "", name.lower()) for name in table.names)
-        self.names = [_DECORATION.sub("", name) for name in plain]
+        self.names = [_plain(name) for name in table.names]
         if missing := [name for name in COLUMNS if name not in self.names]:
             raise InputError(
                 f"{table.path} has no column {missing[0]!r}, only {', '.join(table.names):.100}. "
@@ -82,7 +102,9 @@ class _Manifest:
 
 def read_manifest(path: Path, side: int) -> Tracks:
     """Tracks of images, cut to their boxes and resized to `side` pixels square."""
-    manifest = _Manifest(read_table(path))
+    is_workbook = path.suffix.lower() in workbook.SUFFIXES
+    rows = workbook.read_sheet(path, None) if is_workbook else read_rows(path)
+    manifest = _Manifest(find_table(_angle_first(rows)))
     frames = _frames(manifest)
 
     def place(row: int) -> str:
@@ -97,9 +119,15 @@ def read_manifest(path: Path, side: int) -> Tracks:
             f"{manifest.place(row)}: this track's angles span only {spans(frames)[row]:.3g}, which "
             "looks like radians. Give degrees: multiply radians by 57.29578."
         )
-    splits = frames.groupby("image")["split"].nunique()
-    if shared := int((splits > 1).sum()):
-        log.warning("%s: %d image(s) are in several splits, which flatters results.", path, shared)
+    uses = frames.groupby("image")[["split", "track"]].nunique()
+    if len(shared := uses.index[(uses > 1).any(axis=1)]):
+        log.warning(
+            "%s: images such as %s (%d in all) are in several tracks or splits. That flatters the "
+            "results, unless their boxes differ.",
+            path,
+            shared[0],
+            len(shared),
+        )
     # Whatever the rows' order, frames at one angle go by time, and then by name.
     order = frames.sort_values(["time", "image"]).index
     pixels = _pixels(manifest, frames["image"], side)
@@ -145,6 +173,10 @@ def _pixels(manifest: _Manifest, images: pd.Series, side: int) -> Pixels:
     pixels = np.empty((len(images), side, side, 3), np.uint8)
     for row, (name, box) in enumerate(zip(images, _boxes(manifest), strict=True)):
         file, place = path.parent / name, manifest.place(row)
+        if not file.is_file():
+            raise InputError(
+                f"{place}: there is no file {file}. Give its path from the manifest's folder."
+            )
         image = decoded(file, f"{place}: {file}")
         if not np.isnan(box).all():
             left, top, right, bottom = box.clip(0, image.size * 2).round()
