@@ -36,6 +36,10 @@ def moves_needed(accuracy: FloatArray, wanted: float) -> float:
     return np.nan
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def _within(values: Any, low: float = -np.inf, high: float = np.inf) -> Estimate:
     return Estimate(*np.clip(mean_interval(values), low, high).round(6).tolist())
 
@@ -95,7 +99,7 @@ def report(settings: RotationSettings, folder: RunFolder, results: pd.DataFrame)
         headlines[name] = _headlines(arm)
     finding = (
         f"Accuracy on {len(names)} {'' if settings.data else 'simulated '}objects after "
-        f"{settings.headline_moves} move(s){'; then'.join(findings)}."
+        f"{_counted(settings.headline_moves, 'move')}{'; then'.join(findings)}."
     ).replace("; then,", ";")
     return Report("Turning an object to recognise it", finding, sections, {"arms": headlines})
 
@@ -134,9 +138,9 @@ def _accuracy_section(arm: _Arm) -> Section:
     shared_legend(figure)
     episodes = len(read_episodes(arm.models[0], arm.settings.methods[0])["right"])
     text = (
-        f"{episodes:,} episodes for each of {arm.settings.seeds} seed(s), from the same test "
-        "frames for every policy. Bars and brackets are 95% intervals over seeds. On the right, a "
-        "line ends at its policy's best. All combine their views by naive Bayes, except "
+        f"{_counted(arm.settings.seeds, 'seed')} of {_counted(episodes, 'episode')}, from the same "
+        "test frames for every policy. Bars and brackets are 95% intervals over seeds. On the "
+        "right, a line ends at its policy's best. All combine their views by naive Bayes, except "
         f"{WEIGHTED}: the planner's own episodes, where views from nearly one angle share a vote. "
         "The oracle knows the label and the track, and takes the best sequence of each length."
     )
@@ -144,7 +148,7 @@ def _accuracy_section(arm: _Arm) -> Section:
         scales = [read_header(models.path("dqn"))["scale"] for models in arm.models]
         text += (
             f" {AS_PUBLISHED} sees the belief as in the paper. For dqn, validation preferred its "
-            f"logarithm in {scales.count('log')} seed(s)."
+            f"logarithm in {_counted(scales.count('log'), 'seed')}."
         )
     rows = [
         {"moves": row} | {str(moves): each for moves, each in enumerate(estimates)}
@@ -155,8 +159,9 @@ def _accuracy_section(arm: _Arm) -> Section:
 
 def _margin_sections(arm: _Arm) -> list[Section]:
     text = (
-        f"After {arm.moves} move(s), against the best fixed rule. Moves between whole numbers lie "
-        "on the straight line between them, and a dash means that some seed never got there."
+        f"After {_counted(arm.moves, 'move')}, against the best fixed rule. Moves between whole "
+        "numbers lie on the straight line between them, and a dash means that some seed never got "
+        "there."
     )
     title, rows = f"What learning adds{arm.title}", arm.margins()
     return [Section(title, text, table=pd.DataFrame(rows))] if rows else []
@@ -177,7 +182,7 @@ def _stopping_sections(arm: _Arm) -> list[Section]:
         rows.append((confidence, _within(moves, 0), _within(accuracy, 0, 100)))
     text = (
         "The planner stops once the weighted rule gives one object this belief, or after "
-        f"{arm.settings.moves} move(s), as Recognizer does with confidence=."
+        f"{_counted(arm.settings.moves, 'move')}, as Recognizer does with confidence=."
     )
     table = pd.DataFrame(rows, columns=["confidence", "mean moves", "accuracy (%)"])
     return [Section(f"Stopping when sure{arm.title}", text, table=table)]
@@ -211,7 +216,8 @@ def _confusion_section(arm: _Arm, names: list[str]) -> Section:
         ]
         for pair in worst[:_PAIRS]
     ]
-    columns = ["object", "other object", "one view (%)", f"{method}, {arm.moves} move(s) (%)"]
+    after = _counted(arm.moves, "move")
+    columns = ["object", "other object", "one view (%)", f"{method}, {after} (%)"]
     text = "The share of a pair's episodes, over all seeds, in which one was taken for the other."
     return Section(
         f"The most confused pairs{arm.title}", text, table=pd.DataFrame(rows, columns=columns)
