@@ -16,6 +16,7 @@ from qsteer.experiments.launch import resolve
 from qsteer.experiments.rotation.analysis import moves_needed
 from qsteer.experiments.rotation.comparison import read_episodes
 from qsteer.experiments.rotation.scene import Scene
+from qsteer.formats.track_sources import read_beliefs
 from qsteer.formats.tracks import TEST, TRAIN
 from qsteer.platform.actor_pool import ActorPool
 from qsteer.platform.cluster import ray_session
@@ -82,7 +83,7 @@ def test_a_run_compares_every_policy_in_each_arm(on_images):
 @pytest.mark.parametrize("policy", ["planner", "dqn"])
 def test_a_recognizer_from_the_models_alone_repeats_the_runs_episodes(on_images, policy, tmp_path):
     shutil.copytree(on_images.path / "models", tmp_path / "models")
-    recognizer = qsteer.Recognizer.load(tmp_path, policy, arm="right", rule="naive-bayes")
+    recognizer = qsteer.Recognizer.load(tmp_path, policy, arm="Right", rule="naive-bayes")
     settings = resolve(str(on_images.path / "config.toml"), {})[1]
     tracks = Scene(settings, RunFolder(on_images.path), 0).held_out()
     tracks = tracks.where((tracks.split == TEST) & (tracks.arm == 1))
@@ -106,7 +107,7 @@ def test_a_recognizer_stops_when_sure_and_checks_what_it_is_given(on_images):
         seen = recognizer.recognize(lambda turn, view=view: view, 5, confidence=0.8)
         assert (seen.label, seen.turns) == ("b", [])
     assert len(recognizer.recognize(lambda turn: blank[..., 0], 4, confidence=0.99).turns) == 4
-    for view in (None, clear / 255, clear.transpose(2, 0, 1)):
+    for view in (None, clear / 255, clear.transpose(2, 0, 1), (True, clear), Image.new("L", (0, 0))):
         with pytest.raises(InputError, match="look returned"):
             recognizer.recognize(lambda turn, view=view: view)
     for options in ({"moves": -1}, {"moves": 1.5}, {"confidence": 95}):
@@ -138,6 +139,12 @@ def test_belief_pickles_run_with_no_images_and_take_the_users_classifier(tmp_pat
         qsteer.Recognizer.load(run.path)
     recognizer = qsteer.Recognizer.load(run.path, classifier=lambda view: np.eye(6)[view])
     assert recognizer.recognize(lambda turn: 4).label == "germ4"
+    for answer in ("germ4", {"germ4": 1}, [0.5, 0.5]):
+        recognizer = qsteer.Recognizer.load(run.path, classifier=lambda view, given=answer: given)
+        with pytest.raises(InputError, match="must return 6 probabilities"):
+            recognizer.recognize(lambda turn: 4)
+    with pytest.raises(InputError, match="holds no beliefs"):
+        read_beliefs(run.path / "models/outlook-0-0.safetensors")
 
 
 def test_the_camera_loop_runs_on_the_simulators_models(tmp_path, monkeypatch, capsys):

@@ -76,6 +76,8 @@ class Recognizer:
         try:
             header = read_header(_present(objects_path(folder), "qsteer run rotation"))
             seed = _one_of(header["seeds"], seed, "seed")
+            if isinstance(arm, str) and arm not in header["tested"]:
+                arm = arm.lower()  # as a manifest's arms are read
             arm = _one_of(header["tested"], arm, "arm")
             models = Models(folder, seed, header["arms"].index(arm))
             for kind in ("rule", *(["dqn"] if policy == "dqn" else ["memory", "outlook"])):
@@ -153,19 +155,31 @@ def _classify(own: Callable[[Any], Any] | None, path: Location, header: dict[str
     return classify
 
 
+def _shown(given: Any) -> str:
+    return " ".join(f"{given!r:.60}".split())
+
+
+def _array(given: Any, dtype: type | None = None) -> np.ndarray:
+    """NaN for what is no array, such as the pair that OpenCV's `read` returns."""
+    try:
+        return np.asarray(given, dtype)
+    except (TypeError, ValueError, RuntimeError):
+        return np.array(np.nan)
+
+
 def _probabilities(answer: Any, count: int) -> FloatArray:
-    values = np.asarray(answer, float).ravel()
+    values = _array(answer, float).ravel()
     if not (len(values) == count and values.min() >= 0 and 0 < values.sum() < np.inf):
-        raise InputError(f"The classifier must return {count} probabilities, not {answer!r:.60}.")
+        raise InputError(f"The classifier must return {count} probabilities, not {_shown(answer)}.")
     return values
 
 
 def _picture(view: Any) -> Image.Image:
-    if isinstance(view, Image.Image):
+    if isinstance(view, Image.Image) and all(view.size):
         return as_rgb(view)
-    pixels = np.asarray(view)
+    pixels = _array(view)
     is_image = pixels.ndim >= 2 and pixels.shape[2:] in ((), (1,), (2,), (3,), (4,))
     if not (is_image and pixels.size and pixels.dtype == np.uint8):
-        found = f"{pixels.dtype} of shape {pixels.shape}" if pixels.ndim else f"{view!r:.40}"
+        found = f"{pixels.dtype} of shape {pixels.shape}" if pixels.ndim else _shown(view)
         raise InputError(f"look returned {found}. Return RGB as uint8 of shape (height, width, 3).")
     return as_rgb(Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels))
