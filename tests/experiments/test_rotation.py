@@ -107,7 +107,13 @@ def test_a_recognizer_stops_when_sure_and_checks_what_it_is_given(on_images):
         seen = recognizer.recognize(lambda turn, view=view: view, 5, confidence=0.8)
         assert (seen.label, seen.turns) == ("b", [])
     assert len(recognizer.recognize(lambda turn: blank[..., 0], 4, confidence=0.99).turns) == 4
-    for view in (None, clear / 255, clear.transpose(2, 0, 1), (True, clear), Image.new("L", (0, 0))):
+    for view in (
+        None,
+        clear / 255,
+        clear.transpose(2, 0, 1),
+        (True, clear),
+        Image.new("L", (0, 0)),
+    ):
         with pytest.raises(InputError, match="look returned"):
             recognizer.recognize(lambda turn, view=view: view)
     for options in ({"moves": -1}, {"moves": 1.5}, {"confidence": 95}):
