@@ -37,8 +37,15 @@ def test_the_oracle_finds_what_trying_every_sequence_finds(span):
 def test_a_sweep_turns_back_at_an_end_and_sets_out_the_better_way():
     tracks = tracks_of([0, 45, 90, 135], [[9, 0], [0, 1], [0, 1], [0, 1]])
     assert play(Sweep(45), tracks, np.array([1]), 6).frames.tolist() == [[1, 2, 3, 2, 1, 0, 1]]
-    assert better_sweep("largest", tracks, np.arange(4), 2) == Sweep(-45)
+    assert better_sweep("largest", tracks, np.arange(4), 2).turn == -45
     assert abs(better_sweep("sequential", tracks, np.arange(4), 2).turn) == 180 / 64
+
+
+def test_a_sweep_stays_at_an_end_where_that_does_better():
+    tracks = tracks_of([0, 45, 90, 135], [[0, 1], [0, 1], [0, 1], [1.5, 0]])
+    sweep = better_sweep("largest", tracks, np.arange(4), 5)
+    assert sweep == Sweep(45, stays=True)
+    assert play(sweep, tracks, np.array([1]), 4).frames.tolist() == [[1, 2, 3, 3, 3]]
 
 
 def test_the_weighted_rule_counts_a_repeated_view_once():

@@ -23,16 +23,17 @@ class RandomTurns:
 
 @dataclass(frozen=True)
 class Sweep:
-    """The same turn every time. At a track's end it turns back."""
+    """The same turn every time. At a track's end it turns back, or stays there."""
 
     turn: float
+    stays: bool = False
 
     def __call__(self, history: History) -> IntArray:
         forth, back = (TURNS.tolist().index(way * self.turn) for way in (1, -1))
-        return np.where(history.bumps % 2, back, forth)
+        return np.where(history.bumps % 2 * (not self.stays), back, forth)
 
 
 def better_sweep(name: str, tracks: Tracks, starts: IntArray, moves: int) -> Sweep:
-    """The sweep, in the direction that does better on these tracks."""
-    both = Sweep(SWEEPS[name]), Sweep(-SWEEPS[name])
-    return max(both, key=lambda sweep: mean_accuracy(sweep, tracks, starts, moves))
+    """The sweep, in the direction and with the way at an end that do best on these tracks."""
+    every = [Sweep(way * SWEEPS[name], stays) for stays in (False, True) for way in (1, -1)]
+    return max(every, key=lambda sweep: mean_accuracy(sweep, tracks, starts, moves))
