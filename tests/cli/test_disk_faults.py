@@ -9,6 +9,7 @@ import pytest
 import qsteer
 from qsteer.fitting import checkpoints
 from qsteer.formats.folder_lock import locked
+from qsteer.platform.run_folder import RunFolder
 from running import in_own_mounts, run_process
 from small_runs import write_curves
 
@@ -63,7 +64,9 @@ def test_a_second_fit_cannot_use_the_folder_at_the_same_time(command, tmp_path):
     assert (code, errors.startswith("Another run is using")) == (2, True)
 
 
-@pytest.mark.parametrize("change", ["nothing", "a torn file", "a point", "the model", "a bound"])
+@pytest.mark.parametrize(
+    "change", ["nothing", "a torn file", "a point", "the model", "their roles", "a bound"]
+)
 def test_a_fit_takes_up_only_whole_checkpoints_of_the_same_fit(
     tmp_path, monkeypatch, caplog, change
 ):
@@ -79,6 +82,8 @@ def test_a_fit_takes_up_only_whole_checkpoints_of_the_same_fit(
         y[-1, -1] += 0.1
     elif change == "the model":
         options["model"] = lambda x, a, b: a * np.exp(-2 * x / b)
+    elif change == "their roles":
+        options["model"] = lambda x, a, b: b * np.exp(-x / a)
     elif change == "a bound":
         options["bounds"] = {"b": (1, 30)}
     with caplog.at_level("INFO", "qsteer"):
@@ -86,3 +91,18 @@ def test_a_fit_takes_up_only_whole_checkpoints_of_the_same_fit(
     np.testing.assert_array_equal(again.theta, qsteer.fit(**options).theta)
     resumed = {"nothing": ["3000"], "a torn file": ["1690"]}.get(change, [])
     assert [line.split()[2] for line in caplog.messages if "Resuming" in line] == resumed
+
+
+def test_a_job_resumes_from_another_copy_of_its_working_directory(tmp_path):
+    def config(session, name):
+        return {
+            "experiment": "probe",
+            "data": f"/{session}/runtime_resources/working_dir_files/pkg_{session}/{name}",
+        }
+
+    folder = RunFolder(tmp_path)
+    with folder.claimed(config(1, "a.csv")):
+        pass
+    folder.check(config(2, "a.csv"), 0)
+    with pytest.raises(qsteer.InputError, match=r"data was './a.csv', now './b.csv'"):
+        folder.check(config(2, "b.csv"), 0)

@@ -31,7 +31,7 @@ def bucket(tmp_path_factory):
         patch.setenv("AWS_SECRET_ACCESS_KEY", secret)
         patch.setenv("AWS_ENDPOINT_URL", url)
         try:
-            owner = from_uri("s3://runs?allow_bucket_creation=true")[0]
+            owner = from_uri("s3://runs?allow_bucket_creation=true")
             for _ in range(100):
                 try:
                     owner.create_dir("runs")

@@ -79,14 +79,16 @@ def test_an_experiment_runs_with_its_output_in_s3(cluster, bucket, own_data, nam
 
 def test_a_run_in_s3_resumes_and_equals_one_on_a_disk(cluster, bucket, tmp_path, command, request):
     words = "run", "drn-data", "model=harmonic", "samples=25000", "--out"
-    remote = *words, f"{bucket}/again", "--address", cluster.address
+    remote = *words, f"{bucket}/läuf #1 5%", "--address", cluster.address
     code, _, errors = command(*remote, "--dashboard")
     assert (code, f"Dashboard: http://{cluster.dashboard_url}" in errors) == (0, True), errors
-    shards = matching(location(f"{bucket}/again"), "samples/*")
+    shards = matching(location(f"{bucket}/läuf #1 5%"), "samples/*")
     shards[1].write_bytes(shards[1].read_bytes()[:-1])
     assert "Sample shards: 1 in" in command(*remote)[2]
     assert "seed was 0, now 1" in command(*remote, "seed=1")[2]
-    assert command("report", f"{bucket}/again")[1] == f"Report: {bucket}/again/report.html\n"
+    assert (
+        command("report", f"{bucket}/läuf #1 5%")[1] == f"Report: {bucket}/läuf #1 5%/report.html\n"
+    )
     request.getfixturevalue("without_ray")
     command(*words, "here")
     assert [shard.read_bytes() for shard in shards] == [
@@ -107,6 +109,11 @@ def test_a_wrong_token_is_refused_in_one_line(cluster, tmp_path):
         words, env=os.environ | {"RAY_AUTH_TOKEN": "wrong"}, capture_output=True, text=True
     )
     assert (done.returncode, "refused this token" in done.stderr) == (2, True), done.stderr
+
+
+def test_the_dashboards_port_is_refused_at_once(cluster, command):
+    code, _, errors = command("run", "drn-data", "--address", cluster.dashboard_url)
+    assert (code, "the usual port is 6379" in errors) == (2, True)
 
 
 def submit(cluster, folder, *words):

@@ -16,6 +16,7 @@ import torch
 import qsteer
 from qsteer.formats.array_file import read_arrays
 from qsteer.formats.network_file import read_history
+from qsteer.platform.actor_pool import ActorPool
 from qsteer.platform.local_cluster import local_cluster
 from running import ended
 from small_runs import write_curves, write_images
@@ -194,3 +195,19 @@ def test_a_large_fit(ordeal, tmp_path, command):
     assert "Resuming after" in run.finish()
     assert (out / "params.csv").read_bytes() == (tmp_path / "calm/params.csv").read_bytes()
     assert sorted(path.name for path in out.iterdir()) == ["fit.json", "params.csv", "report.html"]
+
+
+def test_work_for_gpus_goes_to_cpus_when_the_last_gpu_is_lost(cluster):
+    def step():
+        import ray
+
+        if ray.get_gpu_ids() and seen:
+            os.killpg(node, signal.SIGKILL)
+            os._exit(1)
+        return len(ray.get_gpu_ids())
+
+    node, seen = cluster.add_node(0, gpus=1).pid, []
+    with ActorPool(0, cluster.address, False) as pool:
+        pool.run("First", [[step]], gpu=True, finish=seen.append)
+        pool.run("Second", [[step, step]], gpu=True, finish=seen.append)
+    assert seen == [1, 0, 0]

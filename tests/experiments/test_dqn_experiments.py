@@ -126,8 +126,13 @@ def test_loading_names_what_is_wrong(probe, tmp_path):
 def test_resuming_redoes_only_what_is_missing_and_notices_changed_data(probe, tmp_path):
     folder = Path(shutil.copytree(probe.path, tmp_path / "run"))
     (folder / "searches/gp-0.safetensors").write_bytes(b"cut")
-    kept = {path: path.stat().st_mtime_ns for path in folder.glob("models/*")}
+    cut = "tuning.json", "training.csv", "tune/attempts/dqn-0-1.safetensors"
+    for path in map(folder.joinpath, cut):
+        path.write_bytes(path.read_bytes()[:-30])
+    sound = [*folder.glob("models/*"), folder / "tune/attempts/dqn-0-0.safetensors"]
+    kept = {path: path.stat().st_mtime_ns for path in sound}
     again = qsteer.run(folder / "config.toml", out=folder)
+    assert all((folder / name).read_bytes() == (probe.path / name).read_bytes() for name in cut)
     pd.testing.assert_frame_equal(again.results, probe.results)
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
     table = probe.path.parent / "a.csv"

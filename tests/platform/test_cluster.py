@@ -58,7 +58,7 @@ def test_our_own_ray_binds_and_connects_to_loopback_only(tmp_path, words):
 def test_s3_asks_no_metadata_address_here_or_where_it_is_sent(tmp_path):
     source = """
 import pickle, qsteer.formats.s3 as s3
-sent = pickle.dumps(s3.from_uri("s3://runs/a")[0])
+sent = pickle.dumps(s3.from_uri("s3://runs"))
 s3.connect.cache_clear()
 try:
     pickle.loads(sent).get_file_info("runs")

@@ -10,6 +10,7 @@ from qsteer.agents.dqn.settings import DqnSettings
 from qsteer.agents.dqn.task import DqnTask
 from qsteer.errors import InputError
 from qsteer.formats.array_file import is_whole
+from qsteer.formats.atomic import is_whole_json, write_json
 from qsteer.formats.locations import remove_tree
 from qsteer.formats.table_writer import write_table
 from qsteer.platform.run_folder import RunFolder
@@ -61,31 +62,41 @@ def train_dqns(
     The task gets a case as `config["case"]`. Each epoch's metrics go to training.csv.
     """
     recipes = [task.recipe({"case": case}) for case in cases]
-    place = folder / "tune/train"
 
-    def finished() -> bool:
-        files = all(recipe.save_to and is_whole(recipe.save_to) for recipe in recipes)
-        return files and (folder / "training.csv").exists()
+    def train(name: str, chosen: Sequence[int]) -> Any:
+        from ray import tune
 
-    if finished():
-        return
-    from ray import tune
+        return run_dqn_trials(
+            name,
+            task,
+            {"case": tune.grid_search([dict(cases[index]) for index in chosen])},
+            tune.TuneConfig(),
+            recipes[0].settings,
+            folder,
+            workers,
+            reports=sum(recipes[index].settings.epochs for index in chosen),
+            checkpoint_config=tune.CheckpointConfig(num_to_keep=1, checkpoint_frequency=1),
+        )
 
-    if (folder / "training.csv").exists():  # The trials have ended, and a network was lost since.
-        remove_tree(place)
-        (folder / "training.csv").unlink()
-    results = run_dqn_trials(
-        place.name,
-        task,
-        {"case": tune.grid_search([dict(case) for case in cases])},
-        tune.TuneConfig(),
-        recipes[0].settings,
-        folder,
-        workers,
-        reports=sum(recipe.settings.epochs for recipe in recipes),
-        checkpoint_config=tune.CheckpointConfig(num_to_keep=1, checkpoint_frequency=1),
-    )
-    write_table(_history(results, cases), folder / "training.csv")
+    if not _is_recorded(cases, folder):
+        write_table(_history(train("train", range(len(cases))), cases), folder / "training.csv")
+    # Networks that were lost since. They are noted, as a half-trained one's file is whole too.
+    note = folder / "tune/lost.json"
+    noted = json.loads(note.read_bytes()) if is_whole_json(note) else []
+    paths = enumerate(recipe.save_to for recipe in recipes)
+    if lost := [i for i, path in paths if i in noted or (path and not is_whole(path))]:
+        if lost != noted:
+            remove_tree(folder / "tune/again")
+            write_json(note, lost)
+        train("again", lost)
+        note.unlink()
+
+
+def _is_recorded(cases: Sequence[Mapping[str, Any]], folder: RunFolder) -> bool:
+    path = folder / "training.csv"
+    if not (path.exists() and path.read_bytes().endswith(b"\n")):
+        return False
+    return len(folder.table(path.name)[list(cases[0])].drop_duplicates()) == len(cases)
 
 
 def _history(results: Any, cases: Sequence[Mapping[str, Any]]) -> pd.DataFrame:

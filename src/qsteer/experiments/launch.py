@@ -72,7 +72,9 @@ def launch(
     return Run(folder.path, read_results(folder), summary)
 
 
-def resolve(name: str, overrides: Mapping[str, Any]) -> tuple[Experiment[Any], RunSettings]:
+def resolve(
+    name: str | Location, overrides: Mapping[str, Any]
+) -> tuple[Experiment[Any], RunSettings]:
     """The experiment of a preset or TOML file, and its checked settings."""
     values = read_preset(name)
     # The values that a file leaves out are those of the preset that it names.
@@ -91,7 +93,7 @@ def rebuild_report(paths: Sequence[str], comparison: Path) -> Location:
         raise InputError(f"{comparison} exists and is no qsteer report. Choose another --out.")
     for folder in folders:
         folder.record()
-        experiment, settings = resolve(str(folder / "config.toml"), {})
+        experiment, settings = resolve(folder / "config.toml", {})
         experiment.write_report(settings, folder)
     if len(folders) == 1:
         return folders[0] / "report.html"

@@ -42,7 +42,8 @@ class Checkpoints:
             for first in range(0, len(array), _ROWS_PER_HASH):
                 data.update(np.ascontiguousarray(array[first : first + _ROWS_PER_HASH]).data)
                 release(array)
-        return digest(data.digest(), problem.model.name, version("qsteer"), *self._settings)
+        model = problem.model.name, problem.model.parameters, problem.model.formula
+        return digest(data.digest(), model, version("qsteer"), *self._settings)
 
     def finished(self) -> Iterator[tuple[int, Estimates]]:
         """Each stored chunk, with its first row."""
@@ -73,5 +74,6 @@ class Checkpoints:
 def tried_values(problem: Problem) -> tuple[FloatArray, FloatArray]:
     """The first curve's x, and the model's values there for parameters of many sizes."""
     batch = problem.part(slice(1)).batch()
-    guesses = np.clip(np.geomspace(1e-3, 1e3, 7)[:, None], batch.low, batch.high)
+    sizes = np.geomspace(1e-3, 1e3, 7)[:, None] * np.linspace(1, 2, batch.low.shape[1])
+    guesses = np.clip(sizes, batch.low, batch.high)
     return batch.x[0], problem.model.values(batch.x, guesses)

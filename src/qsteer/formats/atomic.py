@@ -39,3 +39,12 @@ def write_text(path: Location, text: str) -> None:
 
 def write_json(path: Location, value: object) -> None:
     write_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
+
+
+def is_whole_json(path: Location) -> bool:
+    """A power cut or a broken copy can still cut a file short."""
+    try:
+        json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return False
+    return True

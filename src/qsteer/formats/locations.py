@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, Literal, Self
-from urllib.parse import urlsplit
 
 from qsteer.errors import InputError
 
@@ -80,26 +79,28 @@ def location(place: str | os.PathLike[str] | S3Path) -> Location:
         return Path(text).expanduser().resolve()
     from qsteer.formats.s3 import from_uri  # late, since it loads pyarrow
 
-    parts = urlsplit(text)
-    if parts.scheme != "s3" or not parts.hostname:
-        raise InputError(f"{parts.scheme}:// storage needs to be a path or s3://BUCKET/PREFIX.")
-    if "@" in text.partition("?")[0].partition("://")[2]:
+    # The prefix is a plain name, in which # and % mean nothing. pyarrow's options follow a ?.
+    scheme, _, rest = text.partition("://")
+    key, mark, options = rest.partition("?")
+    bucket = key.partition("/")[0]
+    if scheme != "s3" or not bucket:
+        raise InputError(f"{scheme}:// storage needs to be a path or s3://BUCKET/PREFIX.")
+    if {"@", ":"} & set(bucket):
         raise InputError(
-            "Keys in an S3 address would be stored with the run. "
-            "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead."
+            "Keys or a server in an S3 address would be stored with the run. "
+            "Set AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL instead."
         )
     try:
-        filesystem, key = from_uri(text)
-        path, bucket = (S3Path(PurePosixPath(each), filesystem) for each in (key, parts.netloc))
-        if not bucket.exists():
-            raise OSError(f"there is no bucket {parts.netloc}")
+        filesystem = from_uri(f"s3://{bucket}{mark}{options}")
+        if not S3Path(PurePosixPath(bucket), filesystem).exists():
+            raise OSError(f"there is no bucket {bucket}")
     except (OSError, ValueError) as error:
         raise InputError(
-            f"Cannot reach s3://{parts.netloc}{parts.path}: {error}. Check the bucket, "
+            f"Cannot reach s3://{key}: {error}. Check the bucket, "
             "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL. To use an EC2 "
             "instance's role, set AWS_EC2_METADATA_DISABLED=false."
         ) from None
-    return path
+    return S3Path(PurePosixPath(key), filesystem)
 
 
 def matching(folder: Location, pattern: str) -> list[Location]:

@@ -9,11 +9,10 @@ from unittest.mock import patch
 from pyarrow.fs import FileSystem, S3FileSystem
 
 
-def from_uri(uri: str) -> tuple[S3FileSystem, str]:
-    """The filesystem, and the key in it."""
+def from_uri(uri: str) -> S3FileSystem:
     with _without_metadata():
-        filesystem, key = FileSystem.from_uri(uri)
-    return connect(json.dumps(filesystem.__reduce__()[1][0])), key
+        filesystem = FileSystem.from_uri(uri)[0]
+    return connect(json.dumps(filesystem.__reduce__()[1][0]))
 
 
 @cache

@@ -84,13 +84,23 @@ class ActorPool(Workers):
         return self._actor_class.options(name=unique, **needs).remote(name)
 
     def _work_off(self, label: str, queue: deque[Task], finish: Finish, gpu: bool) -> None:
-        import ray
-
-        check, resources = self._started(), ray.cluster_resources()
+        check = self._started()
         for shared in self._shared:
             shared.upload()
-        kind = "GPU" if gpu and resources.get("GPU", 0) >= 1 else "CPU"
+        if gpu and (gpus := _present("GPU")):
+            on_gpus = self._dispatch(label, "GPU", min(self.size or gpus, gpus, len(queue)), check)
+            on_gpus.work_off(queue, finish, lambda: _present("GPU") > 0)
+        if queue:
+            wanted = min(self.size or max(1, _present("CPU")), len(queue))
+            self._dispatch(label, "CPU", wanted, check).work_off(queue, finish, lambda: True)
+
+    def _dispatch(self, label: str, kind: str, wanted: int, check: NodeCheck) -> Dispatch:
         actors, hire = self._actors.setdefault(kind, []), partial(self._hire, kind)
-        wanted = min(self.size or max(1, int(resources.get(kind, 0))), len(queue))
         actors += map(hire, range(len(actors), wanted))
-        Dispatch(label, actors, hire, check).work_off(queue, finish)
+        return Dispatch(label, actors, hire, check)
+
+
+def _present(kind: str) -> int:
+    import ray
+
+    return int(ray.cluster_resources().get(kind, 0))

@@ -12,7 +12,7 @@ import socket
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -38,13 +38,25 @@ def checked_address(address: str | None) -> str | None:
         parts = urlsplit(address if "://" in str(address) else f"//{address}")
         if parts.scheme not in ("", "ray") or not (parts.hostname and parts.port):
             raise ValueError("it is not HOST:PORT, ray://HOST:PORT or auto")
-        socket.create_connection((parts.hostname, parts.port), _SECONDS_TO_CONNECT).close()
+        with socket.create_connection((parts.hostname, parts.port), _SECONDS_TO_CONNECT) as server:
+            if _speaks_http(server):
+                raise ValueError(
+                    "that is a web page, such as the dashboard; the usual port is 6379"
+                )
     except (OSError, ValueError) as error:
         raise InputError(
             f"No Ray cluster answers at {address}: {error}. Give the head node's address, "
             "or leave out --address and RAY_ADDRESS to run on this machine."
         ) from None
     return address
+
+
+def _speaks_http(server: socket.socket) -> bool:
+    """Ray would wait a minute for such a server, and ignore Ctrl-C meanwhile."""
+    with suppress(OSError):
+        server.sendall(b"HEAD / HTTP/1.0\r\n\r\n")
+        return server.recv(5) == b"HTTP/"
+    return False
 
 
 @contextmanager

@@ -6,6 +6,8 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
+from itertools import count
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
@@ -22,6 +24,7 @@ _TRIES = 3
 # So many failures have a cause that the other tasks share.
 _MOST_FAILURES = 10
 _SECONDS_OF_SILENCE = 60
+_SECONDS_BETWEEN_LOOKS = 2
 
 log = logging.getLogger(__name__)
 
@@ -86,14 +89,20 @@ class Dispatch:
         self._failures: list[Failure] = []
         self._running, self._steps_per_call = 0, 1
 
-    def work_off(self, queue: deque[Task], finish: Finish) -> None:
-        """Raises a `RunError` for the tasks that failed, once the others have ended."""
+    def work_off(self, queue: deque[Task], finish: Finish, can_go_on: Callable[[], bool]) -> None:
+        """Raises a `RunError` for the tasks that failed, once the others have ended.
+
+        If no actor is at work and `can_go_on` says no, it returns with the rest in the `queue`.
+        """
         total = len(queue)
         # An actor gets work once it has answered, so one that waits for a CPU holds up nothing.
         for slot in range(len(self._actors)):
             self._greet(slot, 0)
         while (queue or self._again or self._running) and len(self._failures) < _MOST_FAILURES:
-            call, answers = self._next_ended()
+            if not (ended := self._next_ended(can_go_on)):
+                queue.extend(task for task, _ in self._again)
+                break
+            call, answers = ended[0], self._answers(*ended)
             good = []
             for task, answer in zip(call.tasks, answers, strict=False):
                 if isinstance(answer, Failure):
@@ -120,8 +129,8 @@ class Dispatch:
             task, deaths = self._again.popleft()
             call = _Call(slot, [task], deaths)
         else:
-            count = max(1, min(self._steps_per_call, len(queue) // len(self._actors)))
-            call = _Call(slot, [queue.popleft() for _ in range(count)], 0)
+            size = max(1, min(self._steps_per_call, len(queue) // len(self._actors)))
+            call = _Call(slot, [queue.popleft() for _ in range(size)], 0)
         run = self._actors[slot].run.options(name=self._label)
         self._watch(call, run.remote([task[0] for task in call.tasks]))
         self._running += 1
@@ -129,15 +138,20 @@ class Dispatch:
     def _watch(self, call: _Call, reference: Any) -> None:
         reference.future().add_done_callback(lambda future: self._ended.put((call, future)))
 
-    def _next_ended(self) -> tuple[_Call, list[Any]]:
-        """A call with its answers; with none if its actor was lost."""
+    def _next_ended(self, can_go_on: Callable[[], bool]) -> tuple[_Call, Future[Any]] | None:
+        for looks in count(1):
+            with suppress(Empty):
+                return self._ended.get(timeout=None if self._running else _SECONDS_BETWEEN_LOOKS)
+            if not can_go_on():
+                break
+            if looks * _SECONDS_BETWEEN_LOOKS == _SECONDS_OF_SILENCE:
+                log.info("%s: waiting for the cluster to have a processor free", self._label)
+        return None
+
+    def _answers(self, call: _Call, future: Future[Any]) -> list[Any]:
+        """None of them, if the call's actor was lost."""
         from ray.exceptions import RayError, RayTaskError
 
-        try:
-            call, future = self._ended.get(timeout=None if self._running else _SECONDS_OF_SILENCE)
-        except Empty:
-            log.info("%s: waiting for the cluster to have a processor free", self._label)
-            call, future = self._ended.get()
         self._running -= bool(call.tasks)
         try:
             answers, seconds = future.result()
@@ -145,12 +159,12 @@ class Dispatch:
             raise error.cause from error
         except RayError as error:
             self._replace(call, error)
-            return call, []
+            return []
         self._idle.append(call.slot)
         if answers:
             wanted = steps_per_call(len(self._actors), seconds / len(answers))
             self._steps_per_call = min(wanted, 4 * len(answers))
-        return call, answers
+        return answers
 
     def _replace(self, call: _Call, error: Exception) -> None:
         """Ray could restart the actor, but its call might then wait for a CPU for ever."""

@@ -21,7 +21,7 @@ from qsteer.errors import InputError
 from qsteer.formats.atomic import PARTIAL_SUFFIX, write_json, write_text
 from qsteer.formats.folder_lock import locked
 from qsteer.formats.locations import Location
-from qsteer.formats.output_folder import check_owned, nearest_existing
+from qsteer.formats.output_folder import JOB_FOLDER, check_owned, nearest_existing
 from qsteer.formats.versions import check_version
 from qsteer.platform.run_log import logging_to
 from qsteer.platform.toml_values import differing_keys, flattened, read_toml
@@ -75,9 +75,8 @@ class RunFolder:
 
     def _check_contents(self, config: Mapping[str, Any]) -> None:
         if check_owned(self.path, "run.json") and self.record() and (self / "config.toml").exists():
-            old = self.config()
-            keys = [key for key in differing_keys(old, config) if key not in FREE_TO_CHANGE]
-            was, now = flattened(old), flattened(config)
+            was, now = _comparable(self.config()), _comparable(config)
+            keys = differing_keys(was, now)
             if changes := [
                 f"{key} was {was.get(key)!r:.60}, now {now.get(key)!r:.60}" for key in keys
             ]:
@@ -119,6 +118,14 @@ class RunFolder:
         for leftover in self.path.glob(pattern):
             with suppress(IsADirectoryError):
                 leftover.unlink()
+
+
+def _comparable(config: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: JOB_FOLDER.sub(".", value) if isinstance(value, str) else value
+        for key, value in flattened(config).items()
+        if key not in FREE_TO_CHANGE
+    }
 
 
 def _now() -> str:

@@ -28,10 +28,21 @@ class StartOver(tune.Callback):
     """Drops a checkpoint that cannot be loaded, which Tune would try for ever."""
 
     def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
-        if trial.temporary_state.num_restore_failures:
+        if trial.temporary_state.num_restore_failures and _answers(trial.storage):
             log.info("The checkpoint of %s cannot be loaded, so that trial starts again", trial)
             trial.temporary_state.num_restore_failures = 0
             checkpoints = trial.run_metadata.checkpoint_manager
             checkpoints._latest_checkpoint_result, checkpoints._checkpoint_results = None, []
 
     on_trial_error = on_trial_recover
+
+
+def _answers(storage: Any) -> bool:
+    """While it does not, a checkpoint that fails to load may well be sound."""
+    try:
+        return (
+            storage.storage_filesystem.get_file_info(storage.experiment_fs_path).type.name
+            != "NotFound"
+        )
+    except OSError:
+        return False

@@ -56,6 +56,11 @@ def run_trials(
 
     `tune.with_parameters` needs Ray, so call it inside `with workers.released():`.
     """
+    if (workers.address or "").startswith("ray://"):
+        raise InputError(
+            "Through ray://, Ctrl-C could not stop this experiment's trials. "
+            "Send it with ray job submit, or run it on one of the cluster's nodes."
+        )
     path = folder / "tune" / name
     place, filesystem = (path.key, path.filesystem) if isinstance(path, S3Path) else (path, None)
     if isinstance(trainable, type):  # Ray's dashboard names an actor by its class.
@@ -103,6 +108,7 @@ def run_trials(
         ) from results.errors[0]
     for error in results.errors:
         log.warning("A trial of %s failed: %s", name, one_line(error))
+        log.info("Its traceback", exc_info=error)
     return results
 
 

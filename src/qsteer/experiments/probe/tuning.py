@@ -20,7 +20,7 @@ from qsteer.experiments.probe.searches import search_subjects
 from qsteer.experiments.probe.settings import ProbeSettings
 from qsteer.experiments.probe.subjects import split
 from qsteer.formats.array_file import is_whole
-from qsteer.formats.atomic import write_json
+from qsteer.formats.atomic import is_whole_json, write_json
 from qsteer.formats.grids import Grids
 from qsteer.formats.locations import Location
 from qsteer.formats.network_file import read_header
@@ -96,7 +96,7 @@ def train_dqn(
     settings: ProbeSettings, subjects: Grids, folder: RunFolder, workers: Workers
 ) -> None:
     networks = {seed: network_path(folder.path, seed) for seed in settings.repeats()}
-    if not (folder / "tuning.json").exists():
+    if not is_whole_json(folder / "tuning.json"):
         write_json(folder / "tuning.json", _tune(settings, subjects, folder, workers))
     chosen = {name: read_trials(folder)[0][name] for name in TUNED}
     task = ProbeTask(settings, subjects, subjects[:_MOST_WATCHED], folder.path)

@@ -16,7 +16,7 @@ from qsteer.experiments.roa_cnn import shapes
 from qsteer.experiments.roa_cnn.settings import UNTUNED, CnnSettings
 from qsteer.experiments.roa_cnn.trials import CnnTrial, Images, final_epoch
 from qsteer.formats.array_file import write_arrays
-from qsteer.formats.atomic import write_json, write_text
+from qsteer.formats.atomic import is_whole_json, write_json, write_text
 from qsteer.formats.fingerprint import check_unchanged
 from qsteer.formats.image_set import ImageSet, read_image_set
 from qsteer.formats.locations import Location, remove_tree
@@ -82,7 +82,7 @@ def run(settings: CnnSettings, folder: RunFolder, workers: Workers) -> pd.DataFr
         (method, seed) for seed in settings.all_seeds for method in (UNTUNED, *settings.methods)
     ]
     for method, seed in cases:
-        if not search_file(folder, method, seed).exists():
+        if not is_whole_json(search_file(folder, method, seed)):
             _search(settings, images, method, seed, folder, workers)
 
     finals = []

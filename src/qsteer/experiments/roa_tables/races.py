@@ -16,7 +16,7 @@ from qsteer.agents.tuning.replay import replay
 from qsteer.cache import digest
 from qsteer.errors import InputError, unknown
 from qsteer.experiments.roa_tables.tasks import Source, Task, find_sources
-from qsteer.formats.atomic import write_json
+from qsteer.formats.atomic import is_whole_json, write_json
 from qsteer.formats.fingerprint import check_unchanged
 from qsteer.formats.locations import Location
 from qsteer.formats.search_history import PastSearch
@@ -189,5 +189,5 @@ def run(settings: TablesSettings, folder: RunFolder, workers: Workers) -> pd.Dat
         for i, (source, others) in enumerate(chosen.items())
         for method in settings.methods
     ]
-    workers.run("Replaying searches", [[race] for race in races if not race.path.exists()])
+    workers.run("Replaying searches", [[race] for race in races if not is_whole_json(race.path)])
     return pd.DataFrame([row for race in races for row in json.loads(race.path.read_bytes())])

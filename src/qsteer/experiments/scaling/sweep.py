@@ -12,7 +12,7 @@ from pydantic import Field
 from qsteer.allotment import usable_cores
 from qsteer.experiments.scaling.layouts import Layout, layouts, node_cpus, only
 from qsteer.experiments.scaling.workloads import WORKLOADS
-from qsteer.formats.atomic import write_json
+from qsteer.formats.atomic import is_whole_json, write_json
 from qsteer.platform.actor_pool import ActorPool
 from qsteer.platform.cluster import ray_session
 from qsteer.platform.experiment import RunSettings
@@ -85,7 +85,7 @@ def _timings(
     """A row for each repeat, by the number of workers whose share of work was done."""
     count, workload = sum(layout), WORKLOADS[name]
     path = folder / f"timings/{name}-{count}-of-{most}-on-{len(layout)}.json"
-    if not path.exists():
+    if not is_whole_json(path):
         share = max(1, round(workload.per_worker * settings.size))
         rows: dict[int, list[dict[str, Any]]] = {count: [], most: []}
         with (
