@@ -1,4 +1,4 @@
-# For KubeRay 1.5 or later: kubectl apply -f rayjob.yaml
+# For KubeRay 1.6 or later: kubectl apply -f rayjob.yaml
 # It needs an image with qsteer (FROM rayproject/ray:2.61.0-py311-cpu, then pip install the wheel),
 # and a secret `s3` with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and perhaps AWS_ENDPOINT_URL.
 apiVersion: ray.io/v1
