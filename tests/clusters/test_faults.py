@@ -166,7 +166,7 @@ def test_training(ordeal, tmp_path, without_ray, request):
 def test_a_search(ordeal, tmp_path, monkeypatch):
     monkeypatch.setenv("TUNE_GLOBAL_CHECKPOINT_S", "0.1")
     out, data = tmp_path / "run", write_images(tmp_path / "images.npz")
-    settings = "methods=steer", "seeds=1", "epochs=3", "budget_epochs=60", f"data={data}"
+    settings = "methods=steer", "seeds=1", "epochs=3", "budget_epochs=45", f"data={data}"
     run = ordeal("run", "roa-cnn", *settings, "--out", out)
 
     def reported():
@@ -178,7 +178,7 @@ def test_a_search(ordeal, tmp_path, monkeypatch):
     run.finish()
     assert kept and kept.items() <= stamps(out, "searches/*").items()
     spent = pd.read_csv(out / "results.csv").set_index("method")["epochs_spent"]
-    assert 45 <= spent["steer"] <= 60
+    assert 30 <= spent["steer"] <= 45
     assert json.loads((out / "summary.json").read_text())["failed_trials"] == 0
 
 

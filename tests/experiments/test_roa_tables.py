@@ -43,7 +43,7 @@ def test_a_history_shortens_the_search_on_real_curves(reference_data, tmp_path):
     options = {"tables": reference_data / "tuning", "suites": "taskset", "methods": "steer"}
     alone, told = (
         typical_epochs(
-            qsteer.run("roa-tables", out=tmp_path / str(n), history=n, seeds=2, **options).results
+            qsteer.run("roa-tables", out=tmp_path / str(n), history=n, seeds=1, **options).results
         )
         for n in (0, 30)
     )

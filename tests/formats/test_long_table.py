@@ -4,6 +4,7 @@ from numpy.testing import assert_array_equal
 
 from qsteer.errors import InputError
 from qsteer.formats import curves as curves_module
+from qsteer.formats.table import read_table
 from qsteer.formats.table_curves import read_table_curves
 
 NAN = np.nan
@@ -112,3 +113,11 @@ def test_padding_has_a_limit(read, monkeypatch):
 def test_real_temperature_sets(reference_data):
     curves = read_table_curves(reference_data / "fitting/pyvisco/time_user_raw.csv", y=["E_relax"])
     assert (curves.names, curves.y[0, 0]) == ([str(i) for i in range(21)], 8097.175545)
+
+
+@pytest.mark.parametrize("title", ["", "Plate 7\n"])
+def test_a_column_of_names_may_begin_with_words_and_go_on_with_numbers(tmp_path, title):
+    rows = [f"{name},{t},{t / 10}" for name in ("control", 1, 2, 3) for t in range(4)]
+    (path := tmp_path / "long.csv").write_text(title + "\n".join(["id,t,y", *rows]))
+    table = read_table(path)
+    assert (table.names, table.distinct(0)[0]) == (["id", "t", "y"], ["control", "1", "2", "3"])

@@ -146,7 +146,7 @@ def test_names_settle_a_square_table(read):
     [
         ("t,a\n0,1\n\n1,oops\n2,3\n", {}, "line 4, column 'a': 'oops' is not a number"),
         ("t,a\n0,oops\n1,2\n2,3\n", {}, "line 2, column 'a': 'oops' is not a number"),
-        ("t,a\nO,1\n1,2\n2,3\n", {}, "line 2: 'O' is not a number"),
+        ("t,a\nO,1\n1,2\n2,3\n", {}, "line 2, column 't': 'O' is not a number"),
         ("t,a\n0,1\n1,1_0\n", {}, "'1_0' is not a number"),
         ("t,a,b\n0,1 mV,2\n1,2 mV,3\n", {}, "'1 mV' is not a number"),
         ("t,a\n0,1\n,2\n", {}, "line 3, column 't': the row has y values but no finite x"),
@@ -162,7 +162,7 @@ def test_names_settle_a_square_table(read):
         (",a,b\n0,1,2\n10,2,3\n", {}, "may be x or a row's index.*--x"),
         ("t,a,t,b\n0,1,0,2\n1,2,5,3\n", {}, "several x columns"),
         ("t,a,a\n0,1,2\n", {"y": ["a"]}, "2 columns named 'a'"),
-        ("t,a\n\nO,1\n1,2\n2,3\n", {}, "line 3: 'O' is not a number"),
+        ("t,a\n\nO,1\n1,2\n2,3\n", {}, "line 3, column 't': 'O' is not a number"),
         ("0,1,2\n0.5,1.5,2.5\n", {}, "line 1: .*data or the columns' numbers"),
         ("id,t,a\np,0,1\nq,1,2\nr,2,4\nTotal,9,70\n", {}, "line 5: .* labelled as a total"),
         ("id,b0,b10,b50\np,9,8,7\nq,7,5,3\nr,6,5,4\n", {}, "x may run along the top"),

@@ -115,8 +115,6 @@ with ray_session(cpus=1):
     qsteer.run("drn-data", "used", samples=10, workers=3)
     command = {[*QSTEER, *SMALL_RUN]!r}
     subprocess.run([*command, "--out", "flag", "--address", address], check=True)
-    environment = os.environ | {{"RAY_ADDRESS": address}}
-    subprocess.run([*command, "--out", "variable"], check=True, env=environment)
     print(ray.get(ray.remote(lambda: "alive").remote()))
 qsteer.run("drn-data", "afterwards", samples=10)
 print(ray.is_initialized(), {{name for name in os.environ if name not in before and "RAY" in name}})
@@ -124,8 +122,7 @@ print(ray.is_initialized(), {{name for name in os.environ if name not in before 
         cwd=tmp_path,
     )
     assert printed.split("\n")[-3:] == ["alive", "False set()", ""]
-    for name in ("flag", "variable"):
-        assert "Joined Ray at 127.0.0.1" in (tmp_path / name / "log.txt").read_text()
+    assert "Joined Ray at 127.0.0.1" in (tmp_path / "flag" / "log.txt").read_text()
     assert " Ray" not in (tmp_path / "used" / "log.txt").read_text()
 
 

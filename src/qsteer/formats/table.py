@@ -120,8 +120,17 @@ def _first_data_row(rows: list[Row], sample: list[Row]) -> int:
                 return 1
             while start and _is_gap(rows[start - 1], len(row), numeric):
                 start -= 1
-            return start
+            return _with_worded_rows(rows, start, numeric)
     return rows.index(sample[0])
+
+
+def _with_worded_rows(rows: list[Row], start: int, numeric: list[int]) -> int:
+    """The start, moved up to a header of words: a column of names may mix words and numbers."""
+    top = start
+    while top and len(row := rows[top - 1]) == len(rows[start]) and _has_number(row):
+        top -= 1
+    is_header = top and not _has_number(rows[top - 1]) and _extent(rows[top - 1]) > max(numeric)
+    return top if is_header else start
 
 
 def _is_gap(row: Row, width: int, numeric: list[int]) -> bool:

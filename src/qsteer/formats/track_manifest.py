@@ -10,11 +10,9 @@ import pandas as pd
 
 from qsteer.arrays import FloatArray, IntArray
 from qsteer.errors import InputError
-from qsteer.formats import workbook
 from qsteer.formats.image_pixels import Pixels, check_size, decoded, shrunk
-from qsteer.formats.table import Table, find_table
+from qsteer.formats.table import Table, read_table
 from qsteer.formats.table_columns import find
-from qsteer.formats.table_rows import Rows, read_rows
 from qsteer.formats.track_checks import MOST_RADIANS, check_frames, spans
 from qsteer.formats.tracks import (
     ONLY_ARM,
@@ -28,7 +26,6 @@ from qsteer.formats.tracks import (
 )
 
 COLUMNS = ("image", "label", "track", "angle")
-_MOST_TITLES = 100  # rows above the header
 _SPLITS = (
     dict.fromkeys(("train", "training"), TRAIN)
     | dict.fromkeys(("validation", "valid", "val"), VALIDATION)
@@ -43,20 +40,6 @@ log = logging.getLogger(__name__)
 
 def _plain(name: str) -> str:
     return _DECORATION.sub("", re.sub(r"[\s_()\[\]-]", "", name.lower()))
-
-
-def _angle_first(rows: Rows) -> Rows:
-    """The rows from the header on, with the angles in the first column.
-
-    A table is taken to begin where its first column of numbers does, and labels or tracks may be
-    numbers in some rows and words in others.
-    """
-    for start, header in enumerate(rows.cells[:_MOST_TITLES]):
-        if set(COLUMNS) <= set(names := [_plain(name) for name in header]):
-            at = names.index("angle")
-            cells = [row[at : at + 1] + row[:at] + row[at + 1 :] for row in rows.cells[start:]]
-            return Rows(rows.path, cells, rows.lines[start:])
-    return rows
 
 
 class _Manifest:
@@ -102,9 +85,7 @@ class _Manifest:
 
 def read_manifest(path: Path, side: int) -> Tracks:
     """Tracks of images, cut to their boxes and resized to `side` pixels square."""
-    is_workbook = path.suffix.lower() in workbook.SUFFIXES
-    rows = workbook.read_sheet(path, None) if is_workbook else read_rows(path)
-    manifest = _Manifest(find_table(_angle_first(rows)))
+    manifest = _Manifest(read_table(path))
     frames = _frames(manifest)
 
     def place(row: int) -> str:

@@ -18,7 +18,7 @@ from qsteer.platform.workers import Finish, Step, Task
 
 # Quick steps go to an actor several at a time, so that the driver makes about so many calls a
 # second. A call that is lost must not cost too much, though.
-_CALLS_PER_SECOND, _LONGEST_CALL_SECONDS = 20, 10
+_CALLS_PER_SECOND, _SHORTEST_CALL_SECONDS, _LONGEST_CALL_SECONDS = 20, 0.25, 10
 MOST_STEPS_PER_CALL = 1000
 _TRIES = 3
 # So many failures have a cause that the other tasks share.
@@ -65,7 +65,7 @@ def _answer(step: Step) -> Any:
 
 
 def steps_per_call(actors: int, step_seconds: float) -> int:
-    seconds = min(actors / _CALLS_PER_SECOND, _LONGEST_CALL_SECONDS)
+    seconds = min(max(actors / _CALLS_PER_SECOND, _SHORTEST_CALL_SECONDS), _LONGEST_CALL_SECONDS)
     return max(1, min(int(seconds / max(step_seconds, 1e-9)), MOST_STEPS_PER_CALL))
 
 

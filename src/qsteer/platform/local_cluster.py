@@ -63,6 +63,7 @@ def local_cluster(cpus: Sequence[int], dashboard: bool = False) -> Iterator[Loca
 def _serve(head: str, cpus: int, gpus: int, dashboard: bool) -> None:
     from ray._private.node import Node
     from ray._private.parameter import RayParams
+    from ray._private.utils import write_ray_address
 
     with ExitStack() as stack:
         parameters = RayParams(
@@ -81,6 +82,8 @@ def _serve(head: str, cpus: int, gpus: int, dashboard: bool) -> None:
         # Any head that ray.init did not start reports that its usage reports are off.
         node = Node(parameters, head=not head, ray_init_cluster=not head, shutdown_at_exit=False)
         stack.callback(node.kill_all_processes, check_alive=False, wait=True)
+        # Else a job would join whichever Ray it finds first on this machine.
+        write_ray_address(node.gcs_address, node.get_temp_dir_path())
         sys.stdout.write(json.dumps([node.gcs_address, node.webui_url or ""]) + "\n")
         sys.stdout.flush()
         sys.stdin.read()

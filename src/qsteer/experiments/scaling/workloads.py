@@ -1,5 +1,6 @@
 """The four kinds of work whose scaling is measured, each through the code that real runs use."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -88,6 +89,8 @@ def _sampling(pool: ActorPool, folder: RunFolder, seed: int) -> Iterator[Job]:
 
     config = dqn_config(ID, {}, DqnSettings(runners=pool.size, envs=_EPISODES_AT_ONCE), seed)
     config.env_runners(rollout_fragment_length=_STEPS_PER_FRAGMENT)
+    config.fault_tolerance(restart_failed_env_runners=False)  # A restart would spoil the timing.
+    logging.getLogger("ray.rllib.algorithms.algorithm_config").setLevel(logging.ERROR)
 
     def job(count: int) -> tuple[int, Clock]:
         began, steps = Clock.now(), 0
@@ -143,8 +146,8 @@ def _trials(pool: ActorPool, folder: RunFolder, seed: int) -> Iterator[Job]:
 
 
 WORKLOADS = {
-    "generation": Workload("samples", 80_000, _generation),
-    "fitting": Workload("curves", 20_000, _fitting),
-    "sampling": Workload("steps", 1_000_000, _sampling),
+    "generation": Workload("samples", 120_000, _generation),
+    "fitting": Workload("curves", 60_000, _fitting),
+    "sampling": Workload("steps", 1_500_000, _sampling),
     "trials": Workload("trials", 8, _trials, warms_up=False),
 }
