@@ -1,4 +1,5 @@
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -24,8 +25,8 @@ def test_links_lead_somewhere_and_no_merge_is_left_half_done(page):
 
 
 def test_every_run_command_names_a_real_experiment_and_real_settings():
-    text = "\n".join(page.read_text() for page in PAGES)
-    commands = re.findall(r"qsteer run ([a-z][a-z-]+)(?![\w./])((?: [\w.]+=[^\s`]+)*)", text)
+    text = "\n".join(page.read_text() for page in PAGES).replace("\\\n", "")
+    commands = re.findall(r"qsteer run ([a-z][a-z-]+)(?![\w./])((?: +'?[\w.]+=[^\s`]+)*)", text)
     assert len(commands) > 30
     for name, settings in commands:
-        assert resolve(name, parse_overrides(settings.split()))
+        assert resolve(name, parse_overrides(shlex.split(settings)))

@@ -21,11 +21,10 @@ def report(settings: ScalingSettings, folder: RunFolder, results: pd.DataFrame) 
     most = int(results["workers"].max())
     widest = results.query("against == 'workers' and scaling == 'strong' and workers == @most")
     figures = {str(name): _figures(rows) for name, rows in widest.groupby("workload", sort=False)}
-    gains = ", ".join(f"{name} {each['speed_up'].mean:.2f}" for name, each in figures.items())
+    gains = ", ".join(f"{each['speed_up'].mean:.2f}× for {name}" for name, each in figures.items())
     return Report(
         "Scaling",
-        f"On {most} worker{'s' * (most > 1)}, the same work goes so many times as fast as on one: "
-        f"{gains}.",
+        f"The speed-up on {most} worker{'s' * (most > 1)} over one is {gains}.",
         [
             *(
                 _curves(str(against), rows)
@@ -57,16 +56,16 @@ def _table(figures: dict[str, dict[str, Estimate]], most: int) -> Section:
             "a second": f"{readable(each['per_second'].mean, 3)} {WORKLOADS[name].items}",
             "speed-up": each["speed_up"],
             "driver's share (%)": Estimate(*(100 * end for end in each["driver_share"])),
-            "workers that fill the driver (estimate)": round(1 / each["driver_share"].mean),
         }
         for name, each in figures.items()
     ]
     text = (
-        "The driver's share is its CPU time over the workers' time, and the estimate is its "
-        "inverse. For generation it is far too low, since the driver sends more shards in each "
-        "call as workers are added. Starting workers and compiling are not timed."
+        "The driver's share is its CPU time over the workers' time. Starting workers and "
+        "compiling are not timed."
     )
-    return Section(f"The driver's load with {most} at work", text, table=pd.DataFrame(rows))
+    return Section(
+        f"The same work on {most}, and the driver's load", text, table=pd.DataFrame(rows)
+    )
 
 
 def _curves(against: str, results: pd.DataFrame) -> Section:
@@ -83,7 +82,9 @@ def _curves(against: str, results: pd.DataFrame) -> Section:
                 plot_estimates(panel, at, gains, label=name, **style(index))
         panel.set(xscale="log", yscale="log", title=title, xlabel=against)
         panel.set_ylabel(f"throughput over that of one {against[:-1]}")
-        heights = counts if len(counts) > 2 else [1, 1.25, 1.5, 1.75, 2]
+        low, high = panel.get_ylim()
+        steps = counts if len(counts) > 3 else [0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8]
+        heights = [step for step in steps if low <= step <= high]
         panel.set_xticks(counts, map(str, counts))
         panel.set_yticks(heights, [f"{height:g}×" for height in heights])
         panel.minorticks_off()
