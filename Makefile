@@ -16,8 +16,8 @@ demo: $(INSTALLED)
 	$(BIN)/qsteer run quickstart
 
 test: $(INSTALLED)
-	PATH="$$PATH:$(CURDIR)/.venv/minio/bin" $(BIN)/pytest --numprocesses 2 --dist loadfile \
-		--no-loadscope-reorder
+	OMP_NUM_THREADS=1 PATH="$$PATH:$(CURDIR)/.venv/minio/bin" \
+		$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

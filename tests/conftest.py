@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import signal
@@ -8,6 +9,7 @@ from hypothesis import settings
 
 from running import require
 
+gc.set_threshold(100_000, 50, 100)  # as the command line does
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
 
@@ -27,7 +29,9 @@ def private_environment(tmp_path_factory):
     """Keeps the tests out of the user's cache and off the user's cluster."""
     with pytest.MonkeyPatch.context() as patch:
         if "QSTEER_CACHE_DIR" not in os.environ:
-            patch.setenv("QSTEER_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+            own = tmp_path_factory.getbasetemp()
+            shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+            patch.setenv("QSTEER_CACHE_DIR", str(shared / "cache"))
         patch.delenv("RAY_ADDRESS", raising=False)
         yield
 

@@ -28,16 +28,17 @@ def test_the_spinal_cord_is_fitted_no_worse_than_by_scipy(command, reference_dat
     scan, mask = folder / "dwi_rl.nii.gz", folder / "cord_seg_dilated.nii.gz"
     b, inside = np.loadtxt(folder / "bval_rl.txt"), nib.load(mask).get_fdata() > 0
     curves = nib.load(scan).get_fdata()[inside]
+    compared = slice(None, None, 2)  # SciPy takes 15 ms a voxel.
     theirs = [
         least_squares(lambda p, y=y: ivim(b, *p) - y, START, bounds=bounds, x_scale=START).cost
-        for y in curves
+        for y in curves[compared]
     ]
     assert command("fit", scan, "--model", "ivim", "--mask", mask, *options, "--out", "out")[0] == 0
     maps = [nib.load(f"out/{name}.nii.gz") for name in ("S0", "f", "Dp", "D", "status")]
     *theta, status = (image.get_fdata()[inside] for image in maps)
     ours = ((ivim(b[:, None], *theta).T - curves) ** 2).sum(axis=1) / 2
     assert (len(ours), (status == Status.NO_DATA).sum()) == (2523, 0)
-    assert np.mean(ours <= np.multiply(theirs, 1 + 1e-5)) >= 0.995
+    assert np.mean(ours[compared] <= np.multiply(theirs, 1 + 1e-5)) >= 0.995
     assert (theta[2] >= theta[3]).all()
     np.testing.assert_array_equal(maps[0].affine, nib.load(scan).affine)
 

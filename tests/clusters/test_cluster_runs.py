@@ -132,10 +132,11 @@ def test_a_submitted_fit_runs_on_the_nodes_and_keeps_its_output(cluster, bucket,
     (folder := private / "job").mkdir()
     write_curves(folder / "curves.npy", 5000)
     words = "fit", "curves.npy", "--x", "curves.txt", "--model", "t2", "--out"
-    assert "which Ray deletes" in submit(cluster, folder, *words, "lost")
     assert "Joined Ray at" in submit(cluster, folder, *words, f"{bucket}/fit")
     os.chdir(folder)
     assert command(*words, "here")[0] == 0
+    copy = "runtime_resources/working_dir_files/_ray_pkg_1/fit"
+    assert "which Ray deletes" in command(*words, copy)[2]
     assert location(f"{bucket}/fit/params.csv").read_bytes() == Path("here/params.csv").read_bytes()
 
 

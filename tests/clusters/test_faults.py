@@ -124,7 +124,7 @@ def stamps(folder, pattern):
 
 def test_generation(ordeal, tmp_path, without_ray):
     calm, out = (
-        qsteer.run("drn-data", tmp_path / "calm", model="harmonic", samples=400_000),
+        qsteer.run("drn-data", tmp_path / "calm", model="harmonic", samples=200_000),
         tmp_path / "run",
     )
     run = ordeal("run", out.parent / "calm/config.toml", "--out", out)

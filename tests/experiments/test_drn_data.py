@@ -8,10 +8,10 @@ def contents(run):
     return {path.name: path.read_bytes() for path in sorted((run.path / "samples").iterdir())}
 
 
-def test_shards_depend_on_the_seed_and_not_on_the_workers(tmp_path):
-    one, two = (
-        qsteer.run("drn-data", tmp_path / str(n), samples=25_000, workers=n) for n in (1, 2)
-    )
+def test_shards_depend_on_the_seed_and_not_on_the_workers(tmp_path, request):
+    two = qsteer.run("drn-data", tmp_path / "two", samples=25_000, workers=2)
+    request.getfixturevalue("without_ray")
+    one = qsteer.run("drn-data", tmp_path / "one", samples=25_000)
     assert contents(one) == contents(two)
     assert list(contents(one)) == ["00000.safetensors", "00001.safetensors", "00002.safetensors"]
     assert len(set(contents(one).values())) == 3

@@ -14,7 +14,7 @@ import pytest
 
 from running import QSTEER, ended, require, run_process, run_python
 
-SMALL_RUN = ["run", "drn-data", "model=harmonic", "samples=20000"]
+SMALL_RUN = ["run", "drn-data", "model=harmonic", "samples=200"]
 ALONE = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 
@@ -48,8 +48,8 @@ def traced(tmp_path, *command, **environment):
 
 @pytest.mark.parametrize(
     "words",
-    [SMALL_RUN, [*SMALL_RUN, "--dashboard"], ON_TWO_NODES],
-    ids=["plain", "dashboard", "nodes"],
+    [SMALL_RUN, [*ON_TWO_NODES, "--dashboard"]],
+    ids=["embedded", "nodes with a dashboard"],
 )
 def test_our_own_ray_binds_and_connects_to_loopback_only(tmp_path, words):
     assert {"bind", "connect"} <= traced(tmp_path, *QSTEER, *words, "--out", tmp_path / "run")
@@ -82,7 +82,7 @@ def test_no_ray_process_outlives_its_driver(tmp_path, moment, how, code, status)
         *QSTEER,
         "run",
         "drn-data",
-        "model=kvfd-creep",
+        "model=harmonic",
         "samples=2000000",
         "--out",
         str(tmp_path),

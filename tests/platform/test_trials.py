@@ -19,6 +19,11 @@ def pool(tmp_path_factory):
         yield workers
 
 
+@pytest.fixture(autouse=True)
+def few_retries(monkeypatch):
+    monkeypatch.setattr("qsteer.platform.trials._RETRIES", 1)
+
+
 def test_trials_get_the_pools_cpus_and_resume_after_ctrl_c(pool, tmp_path, capfd):
     def train(config):
         for epoch in range(3):
@@ -69,6 +74,8 @@ class Counter(tune.Trainable):
         self.count = 0
 
     def reset_config(self, config):
+        if config["name"] == "unlucky":
+            os._exit(1)
         self.count = 0
         return True
 
@@ -79,7 +86,7 @@ class Counter(tune.Trainable):
             file.write(str(self.count))
         if self.config["name"] == "broken":
             raise ZeroDivisionError("always")
-        if log.read_text() == "1234" and self.config["name"] != "sound":
+        if log.read_text() == "1234" and self.config["name"] in ("killed", "torn"):
             for saved in log.parent.glob("tune/*/*=torn*/checkpoint_*/count"):
                 saved.write_text("")
             os._exit(1)
@@ -103,6 +110,10 @@ def test_a_killed_trial_goes_on_from_its_checkpoint_or_starts_over_if_that_is_to
     assert [each.metrics["count"] for each in count(["killed", "torn"], pool, tmp_path)] == [6, 6]
     assert (tmp_path / "killed.txt").read_text() == "1234456"
     assert (tmp_path / "torn.txt").read_text() == "1234123456"
+
+
+def test_a_trial_gets_a_new_actor_if_the_one_handed_on_to_it_dies(pool, tmp_path):
+    assert [each.metrics["count"] for each in count(["sound", "unlucky"], pool, tmp_path)] == [6, 6]
 
 
 def test_a_trial_that_always_crashes_is_reported_and_the_others_are_kept(pool, tmp_path):

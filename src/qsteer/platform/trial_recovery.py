@@ -1,12 +1,16 @@
-"""Lets a search go on when a kill has left one of Tune's files cut short."""
+"""Lets a search go on after the faults that Tune does not get over by itself."""
 
 import json
 import logging
 import pickletools
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
 
 from ray import tune
+from ray.tune.execution.tune_controller import TuneController
 
 from qsteer.formats.locations import Location, matching
 
@@ -22,6 +26,21 @@ def is_restorable(path: Location) -> bool:
         return bool(snapshots and json.loads(snapshots[-1].read_bytes())["trial_data"])
     except ValueError:
         return False
+
+
+@contextmanager
+def deaths_counted_once() -> Iterator[None]:
+    """Tune hears twice of an actor that dies between two trials, and then gives up the second."""
+    process, last = TuneController._process_trial_failure, dict[str, Any]()
+
+    def process_once(controller: Any, trial: Any, exception: Any) -> None:
+        controller._resetting_trials.discard(trial)  # Else it would wait for the dead actor.
+        if exception is not last.get(trial.trial_id):
+            last[trial.trial_id] = exception
+            process(controller, trial, exception)
+
+    with patch.object(TuneController, "_process_trial_failure", process_once):
+        yield
 
 
 class StartOver(tune.Callback):

@@ -19,7 +19,7 @@ from qsteer.formats.locations import S3Path, matching, remove_tree
 from qsteer.platform.progress import progress
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.trial_names import folder_name, trial_name
-from qsteer.platform.trial_recovery import StartOver, is_restorable
+from qsteer.platform.trial_recovery import StartOver, deaths_counted_once, is_restorable
 from qsteer.platform.workers import Workers
 
 _ENVIRONMENT = {
@@ -96,7 +96,7 @@ def run_trials(
                     **run_options,
                 ),
             )
-        with patch.object(_Progress, "advance", staticmethod(advance)):
+        with patch.object(_Progress, "advance", staticmethod(advance)), deaths_counted_once():
             results = tuner.fit()
     if results.errors and not (tolerate_errors and results.num_terminated):
         error = getattr(results.errors[0], "cause", results.errors[0])
