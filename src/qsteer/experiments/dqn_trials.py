@@ -13,6 +13,7 @@ from qsteer.formats.array_file import is_whole
 from qsteer.formats.atomic import is_whole_json, write_json
 from qsteer.formats.locations import remove_tree
 from qsteer.formats.table_writer import write_table
+from qsteer.platform.cluster import processors
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import Workers
 
@@ -30,14 +31,13 @@ def run_dqn_trials(
     **options: Any,
 ) -> Any:
     """Runs or resumes the `TuneConfig`'s trials in tune/`name`, and returns their `ResultGrid`."""
-    import ray
     from ray import tune
 
     from qsteer.agents.dqn.trial import DqnTrial
     from qsteer.platform.trials import remove_checkpoints, run_trials
 
     with workers.released():
-        cpus = int(ray.cluster_resources().get("CPU", 0))
+        cpus = processors("CPU")
         if settings.runners and settings.runners >= cpus:
             raise InputError(
                 f"dqn.runners={settings.runners} needs {settings.runners + 1} CPUs with the "

@@ -1,7 +1,6 @@
 """The folder that `qsteer fit` writes: it holds one whole fit, or is left as it was."""
 
 import json
-import secrets
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from qsteer.errors import InputError
-from qsteer.formats.atomic import PARTIAL_SUFFIX, write_json
+from qsteer.formats.atomic import PARTIAL_SUFFIX, partial_name, write_json
 from qsteer.formats.locations import Location, file_sizes, location, matching, move, remove_tree
-from qsteer.formats.output_folder import check_owned, nearest_existing
+from qsteer.formats.output_folder import check_owned
 from qsteer.formats.versions import check_version
 
 FORMAT = 1
@@ -37,8 +36,8 @@ def whole_output(out: Location, data: Path, record: Mapping[str, Any]) -> Iterat
 
     The caller holds the lock on `out`.
     """
-    near = nearest_existing(out) if isinstance(out, Path) else Path(tempfile.gettempdir())
-    scratch = near / f".{secrets.token_hex(6)}{PARTIAL_SUFFIX}"
+    near = out if isinstance(out, Path) else Path(tempfile.gettempdir())
+    scratch = near / partial_name()
     scratch.mkdir()
     try:
         yield scratch

@@ -12,12 +12,17 @@ from qsteer.formats.locations import Location, S3Path, move
 PARTIAL_SUFFIX = ".qsteer-partial"
 
 
+def partial_name() -> str:
+    """A new name, for something that is no part of a folder's finished contents."""
+    return f".{secrets.token_hex(6)}{PARTIAL_SUFFIX}"
+
+
 @contextmanager
 def whole_file(path: Location) -> Iterator[Path]:
     """A scratch path to write to. It replaces `path` if the block ends without an error."""
     folder = path.parent if isinstance(path, Path) else Path(tempfile.gettempdir())
     folder.mkdir(parents=True, exist_ok=True)
-    scratch = folder / f".{secrets.token_hex(6)}{PARTIAL_SUFFIX}"
+    scratch = folder / partial_name()
     try:
         yield scratch
         move(scratch, path)

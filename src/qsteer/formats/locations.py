@@ -48,9 +48,8 @@ class S3Path:
         with self.filesystem.open_output_stream(str(self.key), compression=None) as file:
             file.write(content)
 
-    def unlink(self, missing_ok: bool = False) -> None:
-        if not missing_ok or self.exists():
-            self.filesystem.delete_file(str(self.key))
+    def unlink(self) -> None:
+        self.filesystem.delete_file(str(self.key))
 
     def glob(self, pattern: str) -> Iterator[Self]:
         """What matches, where each * stands for part of one name."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from qsteer.arrays import FloatArray
+from qsteer.errors import InputError
 from qsteer.formats.array_file import is_whole, read_metadata, write_arrays
 from qsteer.formats.locations import Location
 from qsteer.formats.versions import check_version
@@ -25,3 +26,10 @@ def read_header(path: Location) -> dict[str, Any]:
 def read_history(path: Location) -> list[dict[str, float]]:
     """A row for each finished epoch; none where the file is missing or cut short."""
     return list(read_header(path)["history"]) if is_whole(path) else []
+
+
+def present(path: Location, maker: str) -> Location:
+    """The `path` of a stored model that must be there, in the folder of the run `maker`."""
+    if not is_whole(path):
+        raise InputError(f"{path} is missing or cut short. Give the --out folder of {maker}.")
+    return path

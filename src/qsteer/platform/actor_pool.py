@@ -11,7 +11,7 @@ from unittest.mock import patch
 from weakref import WeakSet
 
 from qsteer.formats.locations import Location
-from qsteer.platform.cluster import ray_session
+from qsteer.platform.cluster import processors, ray_session
 from qsteer.platform.dispatch import Dispatch, QsteerWorker
 from qsteer.platform.node_check import NodeCheck, node_check
 from qsteer.platform.workers import Finish, Shared, Task, Workers
@@ -87,20 +87,14 @@ class ActorPool(Workers):
         check = self._started()
         for shared in self._shared:
             shared.upload()
-        if gpu and (gpus := _present("GPU")):
+        if gpu and (gpus := processors("GPU")):
             on_gpus = self._dispatch(label, "GPU", min(self.size or gpus, gpus, len(queue)), check)
-            on_gpus.work_off(queue, finish, lambda: _present("GPU") > 0)
+            on_gpus.work_off(queue, finish, lambda: processors("GPU") > 0)
         if queue:
-            wanted = min(self.size or max(1, _present("CPU")), len(queue))
+            wanted = min(self.size or max(1, processors("CPU")), len(queue))
             self._dispatch(label, "CPU", wanted, check).work_off(queue, finish, lambda: True)
 
     def _dispatch(self, label: str, kind: str, wanted: int, check: NodeCheck) -> Dispatch:
         actors, hire = self._actors.setdefault(kind, []), partial(self._hire, kind)
         actors += map(hire, range(len(actors), wanted))
         return Dispatch(label, actors, hire, check)
-
-
-def _present(kind: str) -> int:
-    import ray
-
-    return int(ray.cluster_resources().get(kind, 0))

@@ -104,6 +104,13 @@ def ray_session(
         yield
 
 
+def processors(kind: str) -> int:
+    """How many of the kind "CPU" or "GPU" the running Ray has now."""
+    import ray
+
+    return int(ray.cluster_resources().get(kind, 0))
+
+
 @contextmanager
 def confined(new_token: bool = True) -> Iterator[str]:
     """Keeps any Ray that starts in the block to loopback. Yields a folder for its files."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import pandas as pd
 from pydantic import Field
@@ -23,6 +23,16 @@ class RunSettings(Settings):
     """All randomness follows from it."""
     workers: int = Field(0, ge=0, le=10_000)
     """Ray actors; 0 is one per CPU. The results do not depend on it."""
+
+
+class RepeatedSettings(RunSettings):
+    """For an experiment with a setting `seeds`, whose default and help are its own."""
+
+    if TYPE_CHECKING:
+        seeds: int
+
+    def repeats(self) -> range:
+        return range(self.seed, self.seed + self.seeds)
 
 
 S = TypeVar("S", bound=RunSettings)

@@ -1,6 +1,5 @@
 """Finds out, before any work is sent, whether a cluster's nodes can take part in a run."""
 
-import secrets
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 from qsteer.errors import InputError, one_line
-from qsteer.formats.atomic import PARTIAL_SUFFIX, write_text
+from qsteer.formats.atomic import partial_name, write_text
 from qsteer.formats.locations import Location
 
 _CURE = (
@@ -33,7 +32,7 @@ class NodeCheck:
         try:
             if not self.mark.exists():
                 return f"{node} cannot see {folder}. {_CURE}"
-            write_text(reply := _new_mark(folder), "")
+            write_text(reply := folder / partial_name(), "")
             reply.unlink()
         except OSError as error:
             return f"{node} cannot use {folder} ({one_line(error)}). {_CURE}"
@@ -65,15 +64,11 @@ class NodeCheck:
                 raise InputError(complaint)
 
 
-def _new_mark(folder: Location) -> Location:
-    """A new name, since a node may well have an older folder of its own at the same path."""
-    return folder / f".{secrets.token_hex(6)}{PARTIAL_SUFFIX}"
-
-
 @contextmanager
 def node_check(folder: Location | None) -> Iterator[NodeCheck]:
     """The check for workers that will write to `folder`, or to none."""
-    mark = _new_mark(folder) if folder else None
+    # A new name, since a node may well have an older folder of its own at the same path.
+    mark = folder / partial_name() if folder else None
     if mark:
         write_text(mark, "")
     try:

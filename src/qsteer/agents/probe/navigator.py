@@ -21,10 +21,9 @@ from qsteer.agents.probe.population import chest_of
 from qsteer.agents.probe.search import Found, Measure, Policy, Position, Search
 from qsteer.envs.chest import Chest
 from qsteer.errors import InputError, unknown
-from qsteer.formats.array_file import is_whole
 from qsteer.formats.grids import load_grids, read_grids
-from qsteer.formats.locations import Location, location
-from qsteer.formats.network_file import read_header
+from qsteer.formats.locations import location
+from qsteer.formats.network_file import present, read_header
 
 
 class Navigator:
@@ -59,14 +58,14 @@ class Navigator:
         if policy not in POLICIES:
             raise unknown("policy", str(policy), POLICIES)
         try:
-            header = read_header(_present(population_path(folder), "qsteer run probe"))
+            header = read_header(present(population_path(folder), "qsteer run probe"))
             subjects, seeds = load_grids(population_path(folder)), header["seeds"]
             if seed is not None and seed not in seeds:
                 raise InputError(f"The run in {folder} has no seed {seed!r}. Choose from: {seeds}.")
             seed = seeds[0] if seed is None else seed
             chosen: Policy
             if policy == "dqn":
-                path = _present(network_path(folder, seed), "a run with dqn among its methods")
+                path = present(network_path(folder, seed), "a run with dqn among its methods")
                 chosen = dqn_policy(
                     path, checked_rules(header["rules"] if rules is None else rules)
                 )
@@ -131,9 +130,3 @@ class Navigator:
                 f"from {x[0]:g} to {x[-1]:g} and y from {y[0]:g} to {y[-1]:g}."
             )
         return int(cells_off.argmin())
-
-
-def _present(path: Location, maker: str) -> Location:
-    if not (is_whole(path)):
-        raise InputError(f"{path} is missing or cut short. Give the --out folder of {maker}.")
-    return path

@@ -16,11 +16,10 @@ from qsteer.agents.rotation.policies import LEARNT, Models, classifier_path, obj
 from qsteer.arrays import FloatArray
 from qsteer.envs.turning import TURNS
 from qsteer.errors import InputError, unknown
-from qsteer.formats.array_file import is_whole
 from qsteer.formats.belief_pickles import as_log_beliefs
 from qsteer.formats.image_pixels import as_rgb, shrunk
 from qsteer.formats.locations import Location, location
-from qsteer.formats.network_file import read_header
+from qsteer.formats.network_file import present, read_header
 
 RULES = ("weighted", "naive-bayes")
 # From what `look` returned to a log belief over the objects.
@@ -74,14 +73,14 @@ class Recognizer:
         if rule is not None and rule not in RULES:
             raise unknown("rule", str(rule), RULES)
         try:
-            header = read_header(_present(objects_path(folder), "qsteer run rotation"))
+            header = read_header(present(objects_path(folder), "qsteer run rotation"))
             seed = _one_of(header["seeds"], seed, "seed")
             if isinstance(arm, str) and arm not in header["tested"]:
                 arm = arm.lower()  # as a manifest's arms are read
             arm = _one_of(header["tested"], arm, "arm")
             models = Models(folder, seed, header["arms"].index(arm))
             for kind in ("rule", *(["dqn"] if policy == "dqn" else ["memory", "outlook"])):
-                _present(models.path(kind), f"a finished run with {policy} among its methods")
+                present(models.path(kind), f"a finished run with {policy} among its methods")
             weighted = rule == "weighted" if rule else policy == "planner"
             return cls(
                 header["names"],
@@ -122,12 +121,6 @@ def _history(views: list[FloatArray], actions: list[int]) -> History:
     return History(np.array([views]), np.array([actions], int), np.zeros(1, int))
 
 
-def _present(path: Location, maker: str) -> Location:
-    if not is_whole(path):
-        raise InputError(f"{path} is missing or cut short. Give the --out folder of {maker}.")
-    return path
-
-
 def _one_of(known: list[Any], wanted: Any, kind: str) -> Any:
     if wanted is not None and wanted not in known:
         raise InputError(f"The run has no {kind} {wanted!r:.40}. Choose from: {known}.")
@@ -145,7 +138,7 @@ def _classify(own: Callable[[Any], Any] | None, path: Location, header: dict[str
         return lambda view: as_log_beliefs(_probabilities(own(view), count))
     from qsteer.agents.rotation.classifier import Classifier
 
-    network = Classifier(_present(path, "a finished run"))
+    network = Classifier(present(path, "a finished run"))
     temperature, shape = read_header(path)["temperature"], (network.side, network.side)
 
     def classify(view: Any) -> FloatArray:

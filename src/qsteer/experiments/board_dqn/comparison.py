@@ -21,7 +21,7 @@ from qsteer.envs.parameter_board import ID, moved, seen
 from qsteer.experiments.dqn_trials import train_dqns
 from qsteer.formats.array_file import is_whole, read_arrays, write_arrays
 from qsteer.formats.locations import Location
-from qsteer.platform.experiment import RunSettings
+from qsteer.platform.experiment import RepeatedSettings
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import Workers
 from qsteer.solver.least_squares import Batch, least_squares
@@ -31,7 +31,7 @@ METHODS = ("dqn", "ql", "lsq", "start")
 _WATCHED_CURVES = 32
 
 
-class BoardDqnSettings(RunSettings):
+class BoardDqnSettings(RepeatedSettings):
     seeds: int = Field(3, ge=1, le=1000)
     """Repeats, each with its own network and curves."""
     board: BoardSettings = BoardSettings()
@@ -42,9 +42,6 @@ class BoardDqnSettings(RunSettings):
     max_steps: int = Field(200, ge=1, le=100_000)
     """The moves of an episode, and the most that either walk may make."""
     dqn: DqnSettings = DqnSettings()
-
-    def repeats(self) -> range:
-        return range(self.seed, self.seed + self.seeds)
 
 
 def dqn_walk(

@@ -17,7 +17,7 @@ from qsteer.envs.board_samples import Noise, draw_truths, noisy
 from qsteer.fitting.reward_pipeline import SampleSet, Training, bytes_needed, train_networks
 from qsteer.formats.array_file import is_whole, read_arrays, write_arrays
 from qsteer.formats.locations import Location
-from qsteer.platform.experiment import RunSettings
+from qsteer.platform.experiment import RepeatedSettings
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import Workers
 from qsteer.settings import choices
@@ -29,7 +29,7 @@ from qsteer.solver.posterior.prior import Prior
 METHODS = ("dqmp", "ql", "lsm", "posterior", "dqmp-posterior")
 
 
-class StudySettings(RunSettings):
+class StudySettings(RepeatedSettings):
     seeds: int = Field(5, ge=1)
     """Repeats with new curves and noise. They share one network for each model."""
     methods: Annotated[tuple[str, ...], choices("method", METHODS)] = METHODS
@@ -48,9 +48,6 @@ class StudySettings(RunSettings):
         return sum(bytes_needed(board, self.samples) for board in boards.values()) * (
             "dqmp" in self.methods
         )
-
-    def repeats(self) -> range:
-        return range(self.seed, self.seed + self.seeds)
 
 
 @dataclass(frozen=True)

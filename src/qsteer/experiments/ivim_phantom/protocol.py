@@ -14,7 +14,7 @@ from qsteer.formats.array_file import is_whole, read_arrays, write_arrays
 from qsteer.formats.locations import Location
 from qsteer.formats.osipi import PARAMETERS, Phantom, read_phantom
 from qsteer.models.model import Model
-from qsteer.platform.experiment import RunSettings
+from qsteer.platform.experiment import RepeatedSettings
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import Workers
 from qsteer.settings import choices
@@ -29,7 +29,7 @@ METHODS: dict[str, dict[str, Any]] = {
 }
 
 
-class PhantomSettings(RunSettings):
+class PhantomSettings(RepeatedSettings):
     data: str = ""
     """A folder with OSIPI's reference_output.csv and generic.json; without it, made-up tissues."""
     snr: tuple[Annotated[float, Field(gt=0)], ...] = Field((10, 30, 50), min_length=1)
@@ -59,7 +59,7 @@ def check(settings: PhantomSettings) -> int:
 
 
 def run(settings: PhantomSettings, folder: RunFolder, workers: Workers) -> pd.DataFrame:
-    phantom, seeds = settings.phantom(), range(settings.seed, settings.seed + settings.seeds)
+    phantom, seeds = settings.phantom(), settings.repeats()
     paths = {
         (snr, seed): folder / f"fits/snr-{snr!r}-{seed}.safetensors"
         for snr in settings.snr

@@ -8,7 +8,7 @@ from qsteer.agents.dqn.settings import DqnSettings
 from qsteer.agents.probe.path_rules import RULES, checked_rules
 from qsteer.agents.probe.policies import POLICIES
 from qsteer.errors import InputError, unknown
-from qsteer.platform.experiment import RunSettings
+from qsteer.platform.experiment import RepeatedSettings
 from qsteer.settings import File, Settings, choices
 from qsteer.tune_configs.searches import SEARCHES
 
@@ -47,7 +47,7 @@ class TuningSettings(Settings):
     """The share of the training subjects on which trials are scored, and not trained."""
 
 
-class ProbeSettings(RunSettings):
+class ProbeSettings(RepeatedSettings):
     data: File = ""
     """A CSV or Parquet table of subject, x, y (mm) and confidence. By default, simulated ones."""
     test_data: File = ""
@@ -83,9 +83,6 @@ class ProbeSettings(RunSettings):
     """Trainings of the DQN for each seed. The best on the training subjects is kept."""
     tuning: TuningSettings = TuningSettings()
     dqn: DqnSettings = DqnSettings()
-
-    def repeats(self) -> range:
-        return range(self.seed, self.seed + self.seeds)
 
     @property
     def headline_moves(self) -> int:

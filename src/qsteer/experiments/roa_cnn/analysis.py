@@ -24,7 +24,7 @@ Searches = dict[str, list[list[Trial]]]
 def report(settings: CnnSettings, folder: RunFolder, results: pd.DataFrame) -> Report:
     by_method = dict(list(results.groupby("method", sort=False)))
     searches = {
-        method: [read_search(folder, method, seed) for seed in settings.all_seeds]
+        method: [read_search(folder, method, seed) for seed in settings.repeats()]
         for method in by_method
     }
     accuracy = {method: mean_interval(rows["test_accuracy"]) for method, rows in by_method.items()}
@@ -34,7 +34,7 @@ def report(settings: CnnSettings, folder: RunFolder, results: pd.DataFrame) -> R
     failures = [
         {"method": method, "seed": seed, "error": error}
         for method in by_method
-        for seed in settings.all_seeds
+        for seed in settings.repeats()
         for error in read_failures(folder, method, seed)
     ]
     lost = "Each crashed on every try, and its search went on without it."
@@ -102,7 +102,7 @@ def _by_epoch(settings: CnnSettings, folder: RunFolder, searches: Searches) -> S
     figure, axes = panels(4, columns=2)
     for method, repeats in searches.items():
         curves = []
-        for seed, trials in zip(settings.all_seeds, repeats, strict=True):
+        for seed, trials in zip(settings.repeats(), repeats, strict=True):
             final, best = (
                 pd.DataFrame(read_history(model_file(folder, method, seed))),
                 winner(trials),

@@ -7,14 +7,14 @@ from pydantic import Field, model_validator
 from ray import tune
 
 from qsteer.errors import InputError
-from qsteer.platform.experiment import RunSettings
+from qsteer.platform.experiment import RepeatedSettings
 from qsteer.settings import choices
 from qsteer.tune_configs.searches import SEARCHES
 
 UNTUNED = "untuned"
 
 
-class CnnSettings(RunSettings):
+class CnnSettings(RepeatedSettings):
     data: str = ""
     """An .npz, Parquet or IDX file, or a folder per class. Empty: generated images of shapes."""
     methods: Annotated[tuple[str, ...], choices("method", SEARCHES)] = tuple(SEARCHES)
@@ -46,10 +46,6 @@ class CnnSettings(RunSettings):
     @property
     def budget(self) -> int:
         return self.budget_epochs or 8 * self.epochs
-
-    @property
-    def all_seeds(self) -> range:
-        return range(self.seed, self.seed + self.seeds)
 
     def space(self) -> dict[str, Any]:
         """The paper's two groups. It gives no ranges, so these are ours."""

@@ -21,6 +21,7 @@ from qsteer.formats.fingerprint import check_unchanged
 from qsteer.formats.image_set import ImageSet, read_image_set
 from qsteer.formats.locations import Location, remove_tree
 from qsteer.formats.network_file import read_history
+from qsteer.platform.cluster import processors
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.trials import remove_checkpoints, run_trials
 from qsteer.platform.workers import Workers
@@ -79,7 +80,7 @@ def check(settings: CnnSettings) -> int:
 def run(settings: CnnSettings, folder: RunFolder, workers: Workers) -> pd.DataFrame:
     images = _share(settings, folder)
     cases = [
-        (method, seed) for seed in settings.all_seeds for method in (UNTUNED, *settings.methods)
+        (method, seed) for seed in settings.repeats() for method in (UNTUNED, *settings.methods)
     ]
     for method, seed in cases:
         if not is_whole_json(search_file(folder, method, seed)):
@@ -121,7 +122,6 @@ def _search(
     folder: RunFolder,
     workers: Workers,
 ) -> None:
-    import ray
 
     space, config, name = settings.untuned(), tune.TuneConfig(), f"{method}-{seed}"
     if method != UNTUNED:
@@ -139,7 +139,7 @@ def _search(
     with workers.released():
         trainable = tune.with_resources(
             tune.with_parameters(CnnTrial, images=part, seed=seed),
-            {"cpu": 1, "gpu": min(int(ray.cluster_resources().get("GPU", 0)), 1)},
+            {"cpu": 1, "gpu": min(processors("GPU"), 1)},
         )
         results: Any = run_trials(
             name,

@@ -21,7 +21,7 @@ from qsteer.formats.fingerprint import check_unchanged
 from qsteer.formats.locations import Location
 from qsteer.formats.search_history import PastSearch
 from qsteer.formats.tensorboard_log import log_scalars
-from qsteer.platform.experiment import RunSettings
+from qsteer.platform.experiment import RepeatedSettings
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import Shared, Workers
 from qsteer.settings import choices
@@ -36,7 +36,7 @@ Names = Annotated[
 _HALVES = {"both": slice(None), "development": slice(0, None, 2), "held-out": slice(1, None, 2)}
 
 
-class TablesSettings(RunSettings):
+class TablesSettings(RepeatedSettings):
     tables: str = ""
     """A folder of suites, each with a space.json and TASK.parquet files. Empty: a made-up suite."""
     suites: Names = ()
@@ -72,8 +72,7 @@ class Race:
     tasks: Shared[dict[Source, Task]]
 
     def __call__(self) -> None:
-        first = self.settings.seed
-        races = [self._race(seed) for seed in range(first, first + self.settings.seeds)]
+        races = [self._race(seed) for seed in self.settings.repeats()]
         if best := races[0][1]:
             log_scalars(self.logs, {spent: {"best_loss": loss} for spent, loss in best.items()})
         write_json(self.path, [row for row, _ in races])

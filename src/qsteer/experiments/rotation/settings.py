@@ -7,7 +7,7 @@ from pydantic import Field
 from qsteer.agents.dqn.settings import DqnSettings
 from qsteer.agents.rotation.policies import POLICIES
 from qsteer.envs.object_rotation import Scale
-from qsteer.platform.experiment import RunSettings
+from qsteer.platform.experiment import RepeatedSettings
 from qsteer.settings import File, Settings, choices
 
 
@@ -22,7 +22,7 @@ class ClassifierSettings(Settings):
     """Training frames drawn for an epoch; at most ten times as many as there are."""
 
 
-class RotationSettings(RunSettings):
+class RotationSettings(RepeatedSettings):
     data: File = ""
     """Turntable images (a folder or zip), a CSV manifest or belief pickles. By default, toys."""
     gripper: bool | Literal["auto"] = "auto"
@@ -46,9 +46,6 @@ class RotationSettings(RunSettings):
     """How dqn gets the belief: as the paper's does, or its logarithm. Validation picks one."""
     classifier: ClassifierSettings = ClassifierSettings()
     dqn: DqnSettings = DqnSettings()
-
-    def repeats(self) -> range:
-        return range(self.seed, self.seed + self.seeds)
 
     @property
     def headline_moves(self) -> int:

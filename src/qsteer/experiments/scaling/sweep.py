@@ -15,7 +15,7 @@ from qsteer.experiments.scaling.workloads import WORKLOADS
 from qsteer.formats.atomic import is_whole_json, write_json
 from qsteer.platform.actor_pool import ActorPool
 from qsteer.platform.cluster import ray_session
-from qsteer.platform.experiment import RunSettings
+from qsteer.platform.experiment import RepeatedSettings
 from qsteer.platform.local_cluster import local_cluster
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import Workers
@@ -24,7 +24,7 @@ from qsteer.settings import choices
 log = logging.getLogger(__name__)
 
 
-class ScalingSettings(RunSettings):
+class ScalingSettings(RepeatedSettings):
     workers: int = Field(0, ge=0, le=10_000)
     """The most workers to time; 0 is one per CPU. Counts double from 1 up to it."""
     workloads: Annotated[tuple[str, ...], choices("workload", WORKLOADS)] = tuple(WORKLOADS)
@@ -96,7 +96,7 @@ def _timings(
             if workload.warms_up:
                 job(share * count)
             for shares in rows:
-                for seed in range(settings.seed, settings.seed + settings.seeds):
+                for seed in settings.repeats():
                     items, clock = job(share * shares)
                     rows[shares].append({"seed": seed, "items": items} | clock._asdict())
         write_json(path, rows)
