@@ -1,3 +1,4 @@
+import glob
 import os
 import signal
 from functools import partial
@@ -9,7 +10,7 @@ from ray import tune
 from qsteer import InputError, RunError
 from qsteer.platform.actor_pool import ActorPool
 from qsteer.platform.run_folder import RunFolder
-from qsteer.platform.trials import run_trials
+from qsteer.platform.trials import reports_of, run_trials
 from qsteer.tune_configs.searches import tune_config
 
 
@@ -123,9 +124,27 @@ def test_a_trial_that_always_crashes_is_reported_and_the_others_are_kept(pool, t
     assert (tmp_path / "sound.txt").read_text() == "123456"
 
 
-@pytest.mark.parametrize("torn", ["tuner.pkl", "experiment_state-*.json"])
-def test_a_search_whose_snapshot_is_torn_starts_over(pool, tmp_path, torn):
-    count(["sound"], pool, tmp_path)
-    (file,) = tmp_path.glob(f"tune/count/{torn}")
-    file.write_bytes(file.read_bytes()[:-9])
-    assert count(["sound"], pool, tmp_path)[0].metrics["count"] == 6
+def test_a_damaged_search_keeps_its_budget_and_only_starts_over_with_no_snapshot_left(
+    pool, tmp_path
+):
+    def train(config):
+        with (tmp_path / "trained.txt").open("a") as file:
+            file.write("x")
+        return {"loss": config["x"]}
+
+    def search_after_tearing(*patterns):
+        for pattern in patterns:
+            (file,) = tmp_path.glob(f"tune/random/{pattern}")
+            file.write_bytes(file.read_bytes()[:-9])
+        config = tune_config("random", metric="loss", mode="min", max_epochs=1, budget_epochs=3)
+        arguments = "random", train, {"x": tune.uniform(0, 1)}, config, RunFolder(tmp_path), pool
+        results = run_trials(*arguments, reports=3)
+        assert [len(reports_of(each)) for each in results] == [1, 1, 1]
+        return len((tmp_path / "trained.txt").read_text())
+
+    assert search_after_tearing() == 3
+    log = next(tmp_path.glob("tune/random/*/result.json")).relative_to(tmp_path / "tune/random")
+    assert search_after_tearing("search_gen*", "experiment_state*", glob.escape(str(log))) == 3
+    assert search_after_tearing("snapshot.zip") == 3
+    assert search_after_tearing("tuner.pkl") == 6
+    assert search_after_tearing("snapshot.zip", "search_gen*") == 9

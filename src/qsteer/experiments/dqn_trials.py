@@ -101,10 +101,11 @@ def _is_recorded(cases: Sequence[Mapping[str, Any]], folder: RunFolder) -> bool:
 
 def _history(results: Any, cases: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     """A row for each case and epoch."""
+    from qsteer.platform.trials import reports_of
+
     frames = {}
     for result in results:
-        # After a fault an epoch can be reported twice.
-        epochs = result.metrics_dataframe.drop_duplicates("training_iteration", keep="last")
+        epochs = reports_of(result)
         ours = epochs.columns[: list(epochs.columns).index("done")]
         frames[json.dumps(result.config["case"], sort_keys=True)] = epochs[ours].assign(
             **result.config["case"]

@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import Any
 from unittest.mock import patch
 
+import pandas as pd
 from ray import tune
 
 from qsteer.errors import InputError, RunError, one_line
@@ -19,7 +20,8 @@ from qsteer.formats.locations import S3Path, matching, remove_tree
 from qsteer.platform.progress import progress
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.trial_names import folder_name, trial_name
-from qsteer.platform.trial_recovery import StartOver, deaths_counted_once, is_restorable
+from qsteer.platform.trial_recovery import StartOver, control_next_search
+from qsteer.platform.tune_snapshots import is_restorable
 from qsteer.platform.workers import Workers
 
 _ENVIRONMENT = {
@@ -96,7 +98,8 @@ def run_trials(
                     **run_options,
                 ),
             )
-        with patch.object(_Progress, "advance", staticmethod(advance)), deaths_counted_once():
+        control_next_search()
+        with patch.object(_Progress, "advance", staticmethod(advance)):
             results = tuner.fit()
     if results.errors and not (tolerate_errors and results.num_terminated):
         error = getattr(results.errors[0], "cause", results.errors[0])
@@ -110,6 +113,14 @@ def run_trials(
         log.warning("A trial of %s failed: %s", name, one_line(error))
         log.info("Its traceback", exc_info=error)
     return results
+
+
+def reports_of(result: Any) -> pd.DataFrame:
+    """One row for each of a trial's epochs. A damaged log lacks some, but never the last."""
+    last = pd.json_normalize(result.metrics, sep="/")
+    rows = pd.concat([result.metrics_dataframe, last], ignore_index=True)
+    rows = rows.drop_duplicates("training_iteration", keep="last").sort_values("training_iteration")
+    return rows[rows["training_iteration"] <= result.metrics["training_iteration"]]
 
 
 def remove_checkpoints(name: str, folder: RunFolder) -> None:

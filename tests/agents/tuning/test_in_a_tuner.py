@@ -16,6 +16,7 @@ import pytest
 from ray import cloudpickle, tune
 
 import toy_tuning as toy
+from qsteer import RunError
 from qsteer.agents.tuning.scheduler import SteerScheduler
 from qsteer.agents.tuning.steer import SteerSearch
 from qsteer.tune_configs.searches import tune_config
@@ -43,12 +44,16 @@ def fit(tmp_path):
 
 
 @pytest.mark.parametrize("method", ["steer", "tpe-asha"])
-def test_the_replay_and_a_real_tuner_make_the_same_decisions(fit, method):
+def test_the_replay_and_a_real_tuner_make_the_same_decisions(fit, method, monkeypatch):
+    monkeypatch.setenv("TUNE_GLOBAL_CHECKPOINT_S", "0.5")
     results, epochs = fit(toy.resumable, tune_config(method, **USUAL, max_concurrent_trials=1))
     replayed = toy.steps(toy.search(method, **USUAL))
     assert epochs == [(toy.final_loss(config), epoch) for config, epoch, _ in replayed]
     assert results.get_best_result().metrics["loss"] == toy.best_final(replayed)
     assert len({result.metrics["pid"] for result in results}) == 1
+    for result in results:  # Tune's own logs lose epochs of trials that pause between snapshots.
+        logged = list(result.metrics_dataframe["training_iteration"])
+        assert logged == list(range(1, result.metrics["training_iteration"] + 1))
 
     later = toy.search(history=[results.experiment_path])
     assert toy.final_loss(toy.steps(later)[0][0]) < 1
@@ -177,18 +182,29 @@ def test_the_example_explains_most_of_its_data(capsys):
     assert "after 20 epochs" in capsys.readouterr().out
 
 
+def test_a_search_with_no_whole_snapshot_is_refused_and_not_ended_early(fit, tmp_path):
+    fit(toy.resumable, tune_config("random", **USUAL | {"budget_epochs": toy.EPOCHS}))
+    for file in (tmp_path / "run/snapshot.zip", *tmp_path.glob("run/search_gen*")):
+        file.write_bytes(b"")
+    space = toy.space() | {"log": str(tmp_path / "run.log")}
+    with pytest.raises(RunError, match="run holds no snapshot that can be restored"):
+        tune.Tuner.restore(str(tmp_path / "run"), toy.resumable, param_space=space).fit()
+
+
 KILLED = """
-import os, shutil, sys, ray, toy_tuning as toy
+import os, sys, ray, toy_tuning as toy
 from ray import tune
 from qsteer.tune_configs.searches import tune_config
+from qsteer.platform.tune_snapshots import SnapshotSyncer
+
+# Snapshots are stored in the background, which lags on a busy machine.
+begin = SnapshotSyncer.sync_up
+SnapshotSyncer.sync_up = lambda self, *paths: (begin(self, *paths), self.wait())[0]
 
 class Kill(tune.Callback):
     def on_trial_result(self, iteration, trials, trial, **_):
         if os.environ.get("DIE") and len(trials) == 9:
             assert ray.util.get_node_ip_address() == "127.0.0.1"
-            # Tune copies its snapshot in the background, which lags on a busy machine.
-            trial.storage.syncer.wait()
-            shutil.copytree(trial.storage.experiment_driver_staging_path, "run", dirs_exist_ok=True)
             print(os.environ["RAY_USAGE_STATS_ENABLED"], flush=True)
             sys.stdin.read()
 

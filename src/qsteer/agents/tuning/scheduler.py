@@ -12,6 +12,7 @@ from qsteer.agents.tuning.budgeted import BudgetedSearch
 from qsteer.agents.tuning.ledger import State
 from qsteer.agents.tuning.trainable import UsersTrainable
 from qsteer.errors import InputError
+from qsteer.platform.trial_recovery import control_next_search
 
 _MOST_PENDING = 256
 
@@ -38,6 +39,7 @@ class SteerScheduler(FIFOScheduler):
 
     def set_search_properties(self, metric: str | None, mode: str | None, **spec: Any) -> bool:
         self._search = None
+        control_next_search()
         return True
 
     def _attached(self, controller: Any) -> BudgetedSearch:
@@ -97,7 +99,7 @@ class SteerScheduler(FIFOScheduler):
 
     def has_room(self) -> bool:
         assert self._search
-        # A kill can fall between Tune's saving its trials and its saving the searcher.
+        # In a snapshot without its archive, the searcher may be newer than the trials.
         while self._restored:
             if (trial_id := self._restored.pop()) not in self._trials:
                 self._search.on_trial_complete(trial_id)

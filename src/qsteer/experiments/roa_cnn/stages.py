@@ -23,7 +23,7 @@ from qsteer.formats.locations import Location, remove_tree
 from qsteer.formats.network_file import read_history
 from qsteer.platform.cluster import processors
 from qsteer.platform.run_folder import RunFolder
-from qsteer.platform.trials import remove_checkpoints, run_trials
+from qsteer.platform.trials import remove_checkpoints, reports_of, run_trials
 from qsteer.platform.workers import Workers
 from qsteer.tune_configs.searches import tune_config
 
@@ -162,12 +162,10 @@ def _search(
 
 
 def _trial(result: Any) -> Trial:
-    # After a kill, Tune's log may repeat epochs or lack some. It always has the last result.
-    rows = pd.concat([result.metrics_dataframe, pd.DataFrame([result.metrics])[_CURVES]])[_CURVES]
-    rows = rows.drop_duplicates("training_iteration", keep="last").sort_values("training_iteration")
-    rows = rows[rows["training_iteration"] <= result.metrics["training_iteration"]]
     finished = result.metrics["training_iteration"] >= result.config["epochs"]
-    return {"config": result.config, "finished": finished} | rows.to_dict("list")
+    return {"config": result.config, "finished": finished} | reports_of(result)[_CURVES].to_dict(
+        "list"
+    )
 
 
 def _row(folder: RunFolder, method: str, seed: int) -> dict[str, Any]:
