@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors import SafetensorError
 from safetensors.numpy import load, load_file, save
 
 from qsteer.arrays import FloatArray
@@ -24,8 +25,11 @@ def write_arrays(
 
 
 def read_arrays(path: Location) -> dict[str, FloatArray]:
-    read_metadata(path)
-    return load_file(path) if isinstance(path, Path) else load(path.read_bytes())
+    try:
+        return load_file(path) if isinstance(path, Path) else load(path.read_bytes())
+    except (OSError, SafetensorError):
+        read_metadata(path)  # names the cause; only now, since in S3 it takes more requests
+        raise
 
 
 def read_metadata(path: Location) -> dict[str, str]:
