@@ -1,5 +1,7 @@
+import json
 import shutil
 
+import pandas as pd
 import pytest
 
 import qsteer
@@ -22,6 +24,44 @@ def test_the_learned_prior_ranks_first_among_osipis_algorithms(
 def test_it_runs_without_data(tmp_path, without_ray):
     scores = qsteer.run("ivim-phantom", tmp_path, methods=["lsq", "posterior-log"], **SMALL).summary
     assert scores["snr_30"]["posterior-log"]["mean"] < scores["snr_30"]["lsq"]["mean"]
+
+
+def test_its_config_repeats_a_run_at_the_default_ratios(tmp_path, without_ray):
+    first = qsteer.run("ivim-phantom", tmp_path / "a", methods="lsq", seeds=1, draws=20)
+    again = qsteer.run(first.path / "config.toml", tmp_path / "b")
+    pd.testing.assert_frame_equal(again.results, first.results, check_dtype=False)
+
+
+def write_phantom(folder, f=0.2, b=800, published_f=0.25):
+    row = {"Algorithm": "theirs", "Region": "liver", "SNR": 30, "f": f, "Dp": 0.05, "D": 0.001}
+    row |= {"f_mu": published_f, "Dp_mu": 0.05, "D_mu": 0.001, "f_std": 1, "Dp_std": 1, "D_std": 1}
+    table = pd.DataFrame([row, row | {"Region": "spleen"}])
+    table.to_csv(folder / "reference_output.csv", index=False)
+    (folder / "generic.json").write_text(json.dumps({"config": {"bvalues": [0, 9, 50, 200, b]}}))
+
+
+@pytest.fixture
+def finished(tmp_path, without_ray):
+    write_phantom(tmp_path)
+    return qsteer.run("ivim-phantom", tmp_path / "run", data=tmp_path, methods="lsq", **SMALL)
+
+
+@pytest.mark.parametrize("change", [{"f": 0.4}, {"b": 900}])
+def test_a_resumed_run_refuses_other_tissues_or_b_values(finished, tmp_path, change):
+    write_phantom(tmp_path, **change)
+    with pytest.raises(InputError, match="has changed since"):
+        qsteer.run(finished.path / "config.toml", finished.path)
+    write_phantom(tmp_path, published_f=0.3)
+    results = qsteer.run(finished.path / "config.toml", finished.path).results
+    assert set(results.query("method == 'theirs' and parameter == 'f'")["mean"]) == {0.3}
+
+
+def test_an_earlier_releases_folder_resumes_with_its_own_fits(finished):
+    (finished.path / "data.txt").unlink()
+    fits = finished.path / "fits"
+    old = (fits / "snr-30-0.safetensors").rename(fits / "snr-30.0-0.safetensors")
+    again = qsteer.run(finished.path / "config.toml", finished.path)
+    assert (again.summary, list(fits.iterdir())) == (finished.summary, [old])
 
 
 def test_an_incomplete_folder_or_an_unpublished_ratio_is_refused(reference_data, tmp_path):

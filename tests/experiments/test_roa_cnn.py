@@ -11,8 +11,10 @@ from qsteer.agents.cnn_training import Training
 from qsteer.agents.tuning.space import Space
 from qsteer.experiments.roa_cnn import shapes
 from qsteer.experiments.roa_cnn.settings import CnnSettings
+from qsteer.experiments.roa_cnn.stages import _share
 from qsteer.experiments.roa_cnn.trials import Images
 from qsteer.formats.array_file import write_arrays
+from qsteer.platform.run_folder import RunFolder
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +71,18 @@ def test_a_run_compares_a_search_with_the_untuned_network(tmp_path):
     assert b"learning_rate" in b"".join(events.PluginTagToContent("hparams").values())
     assert "ray/tune/accuracy" in events.Tags()["tensors"]
     assert run.results.equals(qsteer.run("roa-cnn", **options).results)
+
+
+def test_images_have_the_fingerprint_that_earlier_releases_stored(tmp_path):
+    x, y = (np.arange(120 * 36) % 251).astype("uint8").reshape(120, 6, 6), np.arange(120) % 2
+    np.savez(
+        data := tmp_path / "set.npz", x_train=x[:90], y_train=y[:90], x_test=x[90:], y_test=y[90:]
+    )
+    (tmp_path / "data.txt").write_text("6e5e039737ac692a910f3a11")
+    _share(CnnSettings(data=str(data)), RunFolder(tmp_path))
+    np.savez(data, x_train=x[:90], y_train=1 - y[:90], x_test=x[90:], y_test=y[90:])
+    with pytest.raises(qsteer.InputError, match="has changed since"):
+        _share(CnnSettings(data=str(data)), RunFolder(tmp_path))
 
 
 def test_too_small_a_budget_is_refused(command):

@@ -1,4 +1,5 @@
 import json
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,7 @@ import pytest
 
 import qsteer
 from qsteer.experiments.roa_tables.analysis import typical_epochs
+from qsteer.experiments.roa_tables.tasks import Source
 
 pytestmark = pytest.mark.usefixtures("without_ray")
 SPACE = {"x": {"type": "int", "low": 0, "high": 199}}
@@ -57,6 +59,16 @@ def test_a_resumed_run_refuses_tables_that_have_changed(tables, tmp_path):
     pd.DataFrame({"x": [1], "loss": [0.5]}).to_parquet(tables / "line" / "7.parquet")
     with pytest.raises(qsteer.InputError, match="has changed"):
         qsteer.run("roa-tables", **options)
+
+
+def test_a_run_reads_each_table_once_and_keeps_none_for_the_next(tables, tmp_path):
+    options = {"tables": tables, "methods": "random", "seeds": 1}
+    with patch.object(Source, "load", autospec=True, side_effect=Source.load) as load:
+        with pytest.raises(qsteer.InputError, match="holds something else"):
+            qsteer.run("roa-tables", out=tables, **options)
+        assert load.call_count == 2
+        qsteer.run("roa-tables", out=tmp_path / "run", **options)
+        assert load.call_count == 4
 
 
 def test_the_typical_figure_is_the_geometric_mean_of_medians():

@@ -1,7 +1,9 @@
 """What an experiment gives the platform, and the steps that every run goes through."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import wraps
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import pandas as pd
@@ -36,6 +38,20 @@ class RepeatedSettings(RunSettings):
 
 
 S = TypeVar("S", bound=RunSettings)
+T = TypeVar("T")
+# What each reader gave to the `check` of the run under way.
+_kept: ContextVar[dict[object, Any]] = ContextVar("kept")
+
+
+def read_once(read: Callable[[S], T]) -> Callable[[S], T]:
+    """For a reader that `check` and `run` both call: `run` takes over what `check` has read."""
+
+    @wraps(read)
+    def reader(settings: S) -> T:
+        kept = _kept.get({})
+        return kept.pop(read) if read in kept else kept.setdefault(read, read(settings))
+
+    return reader
 
 
 @dataclass(frozen=True)
@@ -53,14 +69,17 @@ class Experiment(Generic[S]):
 
     def execute(self, settings: S, folder: RunFolder, address: str | None, dashboard: bool) -> None:
         """Runs or resumes the experiment in `folder`. Wrong input is refused before Ray starts."""
-        config = self.config(settings)
-        folder.check(config, self.check(settings))
-        address = checked_address(address)
-        with folder.claimed(config):
-            with ActorPool(settings.workers, address, dashboard, folder.path) as workers:
-                results = self.run(settings, folder, workers)
-            write_table(results, folder / "results.csv")
-            self.write_report(settings, folder)
+        config, token = self.config(settings), _kept.set({})
+        try:
+            folder.check(config, self.check(settings))
+            address = checked_address(address)
+            with folder.claimed(config):
+                with ActorPool(settings.workers, address, dashboard, folder.path) as workers:
+                    results = self.run(settings, folder, workers)
+                write_table(results, folder / "results.csv")
+                self.write_report(settings, folder)
+        finally:
+            _kept.reset(token)
 
     def write_report(self, settings: S, folder: RunFolder) -> None:
         report = self.report(settings, folder, read_results(folder))

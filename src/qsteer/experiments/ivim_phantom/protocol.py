@@ -11,10 +11,11 @@ from pydantic import Field
 from qsteer.errors import InputError
 from qsteer.fitting.fit import fit
 from qsteer.formats.array_file import is_whole, read_arrays, write_arrays
+from qsteer.formats.fingerprint import check_unchanged, fingerprint_of
 from qsteer.formats.locations import Location
 from qsteer.formats.osipi import PARAMETERS, Phantom, read_phantom
 from qsteer.models.model import Model
-from qsteer.platform.experiment import RepeatedSettings
+from qsteer.platform.experiment import RepeatedSettings, read_once
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import Workers
 from qsteer.settings import choices
@@ -41,17 +42,30 @@ class PhantomSettings(RepeatedSettings):
     methods: Annotated[tuple[str, ...], choices("method", METHODS)] = tuple(METHODS)
     """lsq, and the posterior under a uniform prior, one log-uniform in Dp, or a learned one."""
 
-    def phantom(self) -> Phantom:
-        if self.data:
-            return read_phantom(Path(self.data).expanduser())
-        spread = np.random.default_rng(0).uniform([0.05, -2, 4e-4], [0.7, -1, 3e-3], (20, 3))
-        spread[:, 1] = 10 ** spread[:, 1]
-        tissues = pd.DataFrame(spread, [f"tissue {n + 1}" for n in range(20)], PARAMETERS)
-        return Phantom(np.r_[0, np.geomspace(2, 1000, 17).round()], tissues, pd.DataFrame())
+
+@read_once
+def _phantom(settings: PhantomSettings) -> Phantom:
+    if settings.data:
+        return read_phantom(Path(settings.data).expanduser())
+    spread = np.random.default_rng(0).uniform([0.05, -2, 4e-4], [0.7, -1, 3e-3], (20, 3))
+    spread[:, 1] = 10 ** spread[:, 1]
+    tissues = pd.DataFrame(spread, [f"tissue {n + 1}" for n in range(20)], PARAMETERS)
+    return Phantom(np.r_[0, np.geomspace(2, 1000, 17).round()], tissues, pd.DataFrame())
+
+
+def _spelt(snr: float) -> str:
+    """It names files and seeds the noise, so 30 and 30.0 must be spelt alike."""
+    return repr(snr).removesuffix(".0")
+
+
+def _path(folder: RunFolder, snr: float, seed: int) -> Location:
+    # Earlier releases wrote 30.0 unless the ratios were the default.
+    path, old = (folder / f"fits/snr-{s}-{seed}.safetensors" for s in (_spelt(snr), float(snr)))
+    return old if is_whole(old) and not is_whole(path) else path
 
 
 def check(settings: PhantomSettings) -> int:
-    published = settings.phantom().published
+    published = _phantom(settings).published
     if len(published) and (unknown := set(settings.snr) - set(published["snr"])):
         known = ", ".join(f"{snr:g}" for snr in sorted(set(published["snr"])))
         raise InputError(f"OSIPI has no results at snr {min(unknown):g}. Choose from: {known}.")
@@ -59,12 +73,12 @@ def check(settings: PhantomSettings) -> int:
 
 
 def run(settings: PhantomSettings, folder: RunFolder, workers: Workers) -> pd.DataFrame:
-    phantom, seeds = settings.phantom(), settings.repeats()
-    paths = {
-        (snr, seed): folder / f"fits/snr-{snr!r}-{seed}.safetensors"
-        for snr in settings.snr
-        for seed in seeds
-    }
+    phantom, seeds = _phantom(settings), settings.repeats()
+    if settings.data:
+        # The published results play no part in the fits, so they may change.
+        parts = phantom.b_values.tobytes(), phantom.tissues.to_numpy().tobytes()
+        check_unchanged(folder / "data.txt", settings.data, fingerprint_of(parts))
+    paths = {(snr, seed): _path(folder, snr, seed) for snr in settings.snr for seed in seeds}
     tasks = [
         [partial(_fit_all, phantom._replace(published=None), settings, snr, seed, path)]
         for (snr, seed), path in paths.items()
@@ -94,7 +108,7 @@ def _fit_all(
     """Stores each method's mean and standard deviation (2, tissues, 3) over the draws."""
     theta = np.c_[np.ones(len(phantom.tissues)), phantom.tissues]
     clean = Model.of("ivim").values(phantom.b_values, theta)[:, None]
-    rng = np.random.default_rng([seed, *repr(snr).encode()])
+    rng = np.random.default_rng([seed, *_spelt(snr).encode()])
     # OSIPI adds Gaussian noise and then takes the magnitude.
     y = np.abs(clean + rng.normal(0, 1 / snr, (len(clean), settings.draws, clean.shape[2])))
     arrays = {}

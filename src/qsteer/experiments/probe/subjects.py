@@ -11,6 +11,7 @@ from qsteer.experiments.probe.settings import ProbeSettings
 from qsteer.formats.array_file import is_whole
 from qsteer.formats.grids import Grids, load_grids, on_one_grid, plain_name, read_grids, save_grids
 from qsteer.formats.locations import Location
+from qsteer.platform.experiment import read_once
 from qsteer.platform.run_folder import RunFolder
 
 
@@ -22,6 +23,7 @@ def split(subjects: Grids, share: float, rng: np.random.Generator) -> tuple[Grid
     return subjects[np.flatnonzero(~held)], subjects[np.flatnonzero(held)]
 
 
+@read_once
 def training_and_test(settings: ProbeSettings) -> tuple[Grids, Grids]:
     rng = np.random.default_rng(settings.seed)
     if settings.data:

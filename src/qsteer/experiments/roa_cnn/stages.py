@@ -1,8 +1,7 @@
 """Each method searches on part of the images. Its winner then trains on all, and is tested once."""
 
-import hashlib
 import json
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +9,18 @@ import numpy as np
 import pandas as pd
 from ray import tune
 
-from qsteer.cache import digest
 from qsteer.errors import one_line
 from qsteer.experiments.roa_cnn import shapes
 from qsteer.experiments.roa_cnn.settings import UNTUNED, CnnSettings
 from qsteer.experiments.roa_cnn.trials import CnnTrial, Images, final_epoch
 from qsteer.formats.array_file import write_arrays
 from qsteer.formats.atomic import is_whole_json, write_json, write_text
-from qsteer.formats.fingerprint import check_unchanged
+from qsteer.formats.fingerprint import check_unchanged, fingerprint_of
 from qsteer.formats.image_set import ImageSet, read_image_set
 from qsteer.formats.locations import Location, remove_tree
 from qsteer.formats.network_file import read_history
 from qsteer.platform.cluster import processors
+from qsteer.platform.experiment import read_once
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.trials import remove_checkpoints, reports_of, run_trials
 from qsteer.platform.workers import Workers
@@ -66,14 +65,14 @@ def winner(trials: list[Trial]) -> Trial:
     )
 
 
-@lru_cache(maxsize=1)
-def _image_set(data: str, side: int) -> ImageSet:
+@read_once
+def _image_set(settings: CnnSettings) -> ImageSet:
+    data, side = settings.data, settings.image_size
     return read_image_set(Path(data).expanduser(), side) if data else shapes.generate()
 
 
 def check(settings: CnnSettings) -> int:
-    _image_set.cache_clear()  # The cache only saves `run` from decoding the images again.
-    images = _image_set(settings.data, settings.image_size)
+    images = _image_set(settings)
     return images.x_train.nbytes + images.x_test.nbytes
 
 
@@ -103,12 +102,11 @@ def run(settings: CnnSettings, folder: RunFolder, workers: Workers) -> pd.DataFr
 
 
 def _share(settings: CnnSettings, folder: RunFolder) -> Images:
-    images = _image_set(settings.data, settings.image_size)
-    _image_set.cache_clear()
+    images = _image_set(settings)
     arrays = {
         name: np.ascontiguousarray(each) for name, each in vars(images).items() if name != "classes"
     }
-    fingerprint = digest(*(hashlib.sha256(each.data).digest() for each in arrays.values()))
+    fingerprint = fingerprint_of(each.data for each in arrays.values())
     check_unchanged(folder / "data.txt", settings.data, fingerprint)
     write_arrays(path := folder / "samples/images.safetensors", arrays)
     return Images(path, tuple(images.classes), fingerprint)
@@ -122,7 +120,6 @@ def _search(
     folder: RunFolder,
     workers: Workers,
 ) -> None:
-
     space, config, name = settings.untuned(), tune.TuneConfig(), f"{method}-{seed}"
     if method != UNTUNED:
         space = settings.space()

@@ -1,6 +1,5 @@
 """Every method searches every task, until it has fully trained one of the best configurations."""
 
-import hashlib
 import json
 import re
 import zlib
@@ -13,15 +12,14 @@ import pandas as pd
 from pydantic import BeforeValidator, Field
 
 from qsteer.agents.tuning.replay import replay
-from qsteer.cache import digest
 from qsteer.errors import InputError, unknown
 from qsteer.experiments.roa_tables.tasks import Source, Task, find_sources
 from qsteer.formats.atomic import is_whole_json, write_json
-from qsteer.formats.fingerprint import check_unchanged
+from qsteer.formats.fingerprint import check_unchanged, fingerprint_of
 from qsteer.formats.locations import Location
 from qsteer.formats.search_history import PastSearch
 from qsteer.formats.tensorboard_log import log_scalars
-from qsteer.platform.experiment import RepeatedSettings
+from qsteer.platform.experiment import RepeatedSettings, read_once
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import Shared, Workers
 from qsteer.settings import choices
@@ -144,8 +142,11 @@ def _chosen(settings: TablesSettings) -> dict[Source, list[Source]]:
     return {each: chosen[each] for each in chosen if each.name in (settings.tasks or names)}
 
 
-def _used(chosen: dict[Source, list[Source]]) -> list[Source]:
-    return list({each: 0 for source, others in chosen.items() for each in (source, *others)})
+@read_once
+def _tasks(settings: TablesSettings) -> dict[Source, Task]:
+    """Those that are searched or that supply a history."""
+    used = {each: 0 for source, others in _chosen(settings).items() for each in (source, *others)}
+    return {source: source.load() for source in used}
 
 
 def check(settings: TablesSettings) -> int:
@@ -159,8 +160,8 @@ def check(settings: TablesSettings) -> int:
                 f"The suite {source.suite} has one task, so no other can supply a history. "
                 "Add a task, or set history=0."
             )
-    for source in _used(chosen):
-        len(source.load().candidates)
+    for task in _tasks(settings).values():
+        task.check()
     return 0
 
 
@@ -169,12 +170,11 @@ def _plain(name: str) -> str:
 
 
 def run(settings: TablesSettings, folder: RunFolder, workers: Workers) -> pd.DataFrame:
-    chosen = _chosen(settings)
-    files = [each.path for each in _used(chosen) if each.path]
+    tasks = workers.share(_tasks(settings))
+    files = [source.path for source in tasks.value if source.path]
     files += sorted({path.with_name("space.json") for path in files})
-    version = digest(*(hashlib.sha256(path.read_bytes()).digest() for path in files))
+    version = fingerprint_of(path.read_bytes() for path in files)
     check_unchanged(folder / "data.txt", settings.tables, version)
-    tasks = workers.share({source: source.load() for source in _used(chosen)})
     races = [
         Race(
             settings,
@@ -185,7 +185,7 @@ def run(settings: TablesSettings, folder: RunFolder, workers: Workers) -> pd.Dat
             folder / f"tune/{i}-{_plain(source.name)}/{method}",
             tasks,
         )
-        for i, (source, others) in enumerate(chosen.items())
+        for i, (source, others) in enumerate(_chosen(settings).items())
         for method in settings.methods
     ]
     workers.run("Replaying searches", [[race] for race in races if not is_whole_json(race.path)])

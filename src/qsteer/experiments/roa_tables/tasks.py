@@ -62,8 +62,15 @@ class Task:
         # The highest final loss that is still in the best 1%.
         self.target = np.sort(finals)[min(last_place, np.isfinite(finals).sum()) - 1]
 
+    def check(self) -> None:
+        """Refuses rows outside the space. It keeps no candidates, which are large to send."""
+        self._candidates()
+
     @cached_property
     def candidates(self) -> Candidates:
+        return self._candidates()
+
+    def _candidates(self) -> Candidates:
         return Candidates(Space(self.param_space), self.table.configs, str(self.source.path))
 
     @cached_property

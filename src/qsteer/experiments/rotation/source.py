@@ -19,26 +19,23 @@ from qsteer.formats.network_file import write_network
 from qsteer.formats.track_sources import kind_of, read_tracks
 from qsteer.formats.track_splits import with_every_split
 from qsteer.formats.tracks import ONLY_ARM, SPLITS, TEST, TRAIN, VALIDATION, Tracks, save_tracks
+from qsteer.platform.experiment import read_once
 from qsteer.platform.run_folder import RunFolder
 
 # Training beliefs that are right no more often than this beyond the others' flatter nothing.
 _FLATTERY = 0.05
-# What `check` read, for the run that follows it. Decoding a video's frames twice takes long.
-_checked: dict[RotationSettings, Tracks] = {}
 
 log = logging.getLogger(__name__)
 
 
 def check(settings: RotationSettings) -> int:
-    _checked.clear()
     tracks = _read(settings) if settings.data else None
     if settings.gripper is True and not (tracks and tracks.has_pixels):
         raise InputError("gripper=true needs images to draw over. Give them with data=PATH.")
-    if tracks:
-        _checked[settings] = tracks
     return tracks.values.nbytes if tracks else 0
 
 
+@read_once
 def _read(settings: RotationSettings) -> Tracks:
     tracks = with_every_split(read_tracks(Path(settings.data), settings.classifier.image_size))
     for split, name in enumerate(SPLITS):
@@ -65,7 +62,7 @@ def source_path(folder: RunFolder) -> Location:
 def keep_source(settings: RotationSettings, folder: RunFolder) -> None:
     objects = {"names": NAMES, "arms": [ONLY_ARM], "tested": [ONLY_ARM], "has_classifier": True}
     if settings.data:
-        tracks = _checked.pop(settings, None) or _read(settings)
+        tracks = _read(settings)
         check_unchanged(folder / "data.txt", settings.data, _fingerprint(tracks))
         counts = np.bincount(tracks.split)
         log.info(
