@@ -87,6 +87,13 @@ def test_least_squares_reaches_the_bound_on_a_users_own_model(tmp_path, without_
     np.testing.assert_allclose(fixed["rmse"], fixed["crlb"], rtol=0.05)
 
 
+def test_a_truth_of_zero_gets_a_report_and_one_seed_no_verdict(tmp_path, without_ray):
+    line = {"model": "a + NA*x", "bounds": {"a": (-1, 1), "NA": (-1, 1)}, "x": [-1, 0, 1]}
+    options = {"boards": {"line": line | {"truth": {"a": 0, "NA": 0}}}, "protocols": "fixed"}
+    run = qsteer.run("dqmp", tmp_path, models="line", methods=["lsm", "ql"], seeds=1, **options)
+    assert "known from only one seed on line" in (run.path / "report.html").read_text()
+
+
 def test_imaging_recovers_each_regions_alpha(tmp_path, without_ray):
     run = qsteer.run("dqmp-imaging", tmp_path, models="kvfd-relaxation", region_size=3, **SMALL)
     alpha = run.results.query("parameter == 'alpha'").groupby("protocol")["mean"].mean()

@@ -18,6 +18,10 @@ def test_one_seed_has_no_interval():
     assert (str(estimate), estimate.as_json()) == ("3", {"mean": 3.0, "low": None, "high": None})
 
 
+def test_a_zero_among_few_seeds_leaves_the_interval_open():
+    assert positive_interval([0.0, 1.0])[1:] == (0, math.inf)
+
+
 def test_ratios_are_averaged_on_a_log_scale():
     mean, low, high = positive_interval([0.5, 2.0])
     assert (mean, low * high, math.log(high)) == pytest.approx(

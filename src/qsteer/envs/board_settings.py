@@ -55,7 +55,7 @@ class BoardSettings(Settings):
     bounds: dict[str, tuple[float, float]] = Field(default_factory=dict)
     """[low, high] for each parameter, as in bounds.tau=[1,50]. The paper's models have defaults."""
     x: Annotated[tuple[float, ...] | EvenPoints, BeforeValidator(_table_or_list)] = ()
-    """A list of points, or {start=0, stop=5, points=200}. The paper's models have a default."""
+    """A list of points, or x.start, x.stop and x.points. The paper's models have a default."""
 
     def board(self) -> Board:
         model = Model.of(self.model)
@@ -70,7 +70,7 @@ class BoardSettings(Settings):
         if not len(low) <= len(x) <= MAX_POINTS:
             raise InputError(
                 f"The board needs from {len(low)} to {MAX_POINTS:,} points in x, and has {len(x)}. "
-                "Give a list, or x={start=0,stop=5,points=200}."
+                "Give a list, or x.start=0 x.stop=5 x.points=200."
             )
         return Board(model, x, low, high)
 

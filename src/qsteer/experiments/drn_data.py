@@ -12,7 +12,7 @@ from qsteer.formats.locations import file_sizes
 from qsteer.formats.shards import read_shard
 from qsteer.platform.experiment import Experiment, RunSettings
 from qsteer.platform.figures import COLOURS, panels
-from qsteer.platform.report import Report, Section
+from qsteer.platform.report import Report, Section, counted
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import Workers
 
@@ -66,8 +66,8 @@ def report(settings: DrnDataSettings, folder: RunFolder, results: pd.DataFrame) 
         sections.append(Section(f"The first {len(distance):,} samples", text, figure))
     return Report(
         "Samples for the reward network",
-        f"{count:,} samples of {settings.model}, each with the rewards of {3**board.k:,} moves, "
-        f"fill {len(results):,} shards and {size / 1e9:.3g} GB.",
+        f"The run wrote {counted(count, 'sample')} of {settings.model}, each with the rewards of "
+        f"{3**board.k:,} moves, in {counted(len(results), 'shard')} and {size / 1e9:.3g} GB.",
         sections,
         {"samples": count, "shards": len(results), "bytes": size},
     )

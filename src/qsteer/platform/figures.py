@@ -26,7 +26,7 @@ def panels(count: int, columns: int = 3, height: float = 2.9) -> tuple["Figure",
     axes = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)
-        panel.tick_params(labelsize=8.5)
+        panel.tick_params(which="both", labelsize=8.5)
     return figure, axes
 
 
@@ -50,9 +50,8 @@ def shared_legend(figure: "Figure") -> None:
         for panel in figure.axes
         for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
     }
-    figure.legend(
-        entries.values(), entries, loc="outside upper center", ncols=7, frameon=False, fontsize=9
-    )
+    look = {"ncols": int(figure.get_figwidth() / 1.5), "frameon": False, "fontsize": 9}
+    figure.legend(entries.values(), entries, loc="outside upper center", **look)
 
 
 def plain(text: str) -> str:

@@ -35,6 +35,10 @@ class Report:
     headlines: dict[str, Any] = field(default_factory=dict)  # for summary.json
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def write_report(report: Report, path: Location, config: Mapping[str, Any] | None = None) -> None:
     environment = Environment(loader=PackageLoader("qsteer.platform", "."), autoescape=True)
     environment.filters |= {"png": _png, "cell": _cell}

@@ -42,4 +42,5 @@ def mean_interval(values: ArrayLike) -> Estimate:
 
 def positive_interval(values: ArrayLike) -> Estimate:
     """The same on a log scale, for errors and ratios: their geometric mean, with positive ends."""
-    return Estimate(*map(math.exp, mean_interval(np.log(np.maximum(values, 1e-300)))))
+    with np.errstate(over="ignore"):  # A zero among a few seeds leaves no upper end.
+        return Estimate(*np.exp(mean_interval(np.log(np.maximum(values, 1e-300)))).tolist())

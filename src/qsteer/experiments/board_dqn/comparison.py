@@ -24,7 +24,8 @@ from qsteer.formats.locations import Location
 from qsteer.platform.experiment import RepeatedSettings
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.workers import Workers
-from qsteer.solver.least_squares import Batch, least_squares
+from qsteer.solver.batch import Batch
+from qsteer.solver.least_squares import least_squares
 
 # `start` is the random guess from which both walks set out.
 METHODS = ("dqn", "ql", "lsq", "start")
@@ -126,7 +127,7 @@ def _fit(settings: BoardDqnSettings, folder: RunFolder, seed: int) -> None:
     estimates = {
         "dqn": dqn_walk(QNetwork.load(_network_path(folder, seed)), board, y, start, steps),
         "ql": walk(board, y, start, WalkSettings(max_steps=steps)).theta,
-        "lsq": least_squares(board.model, Batch.sharing(board.x, y, board.low, board.high))[0],
+        "lsq": least_squares(board.model, Batch.sharing(board.x, y, board.low, board.high)).theta,
         "start": start,
     }
     errors = {

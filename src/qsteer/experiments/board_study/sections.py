@@ -19,6 +19,14 @@ def look(method: str, **changes: Any) -> dict[str, Any]:
     return style(METHODS.index(method)) | {"label": method.upper()} | changes
 
 
+def _judged(ratio: Estimate) -> str:
+    if np.isnan(ratio.low):
+        return "known from only one seed"
+    if 0.99 < ratio.low <= ratio.high < 1.01:
+        return "within 1%"
+    return "lower" if ratio.high < 1 else "higher" if ratio.low > 1 else "not clearly different"
+
+
 class Scores:
     """One error for each model, method and seed: the RMSE over parameters, in bounds' widths."""
 
@@ -63,15 +71,7 @@ class Scores:
         verdicts = dict[str, list[str]]()
         for model in self.models:
             ratio = self.ratio(model, method)
-            verdict = (
-                "lower"
-                if ratio.high < 1
-                else "higher"
-                if ratio.low > 1
-                else "not clearly different"
-            )
-            verdict = "within 1%" if 0.99 < ratio.low <= ratio.high < 1.01 else verdict
-            verdicts.setdefault(verdict, []).append(f"{model} ({ratio.mean:.2f}×)")
+            verdicts.setdefault(_judged(ratio), []).append(f"{model} ({ratio.mean:.2f}×)")
         parts = (
             f"{verdict} on {', '.join(models)}"
             for verdict, models in sorted(verdicts.items(), key=lambda item: item[0] != "lower")
@@ -91,9 +91,10 @@ class Scores:
                     [measure(model, method) for model in self.models],
                     **look(method),
                 )
-            panel.set_xticks(range(len(self.models)), self.models, rotation=20, ha="right")
+            slant: dict[str, Any] = {"rotation": 20, "ha": "right"} if len(self.models) > 3 else {}
+            panel.set_xticks(range(len(self.models)), self.models, **slant)
             panel.set_xlim(-0.6, len(self.models) - 0.4)
-        axes[0].set(ylabel="RMSE (widths of the bounds)", ylim=(0, None))
+        axes[0].set(ylabel="RMSE (widths of the bounds)", ylim=(0, 1.05 * axes[0].get_ylim()[1]))
         if self.rivals:
             axes[1].axhline(1, color=look("lsm")["color"], linewidth=1)
             low, high = axes[1].get_ylim()

@@ -1,6 +1,7 @@
 """The report of the curve experiment."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,9 @@ from qsteer.platform.figures import panels, plot_estimates, shared_legend
 from qsteer.platform.report import Report, Section
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.statistics import positive_interval
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _PROTOCOLS = {
     "drawn": (
@@ -92,15 +96,26 @@ def _spreads(settings: DqmpSettings, results: pd.DataFrame) -> Section:
                     panel.plot(beside, spread * percent, **hollow)
             rows.append(row)
         panel.set_xticks(range(len(parameters)), [name for name, _ in parameters])
-        panel.set(title=model, yscale="log", ylabel="SD (% of the truth)")
+        panel.set(title=model, ylabel="SD (% of the truth)")
+        _log_axis(panel)
     shared_legend(figure)
     text = (
         "Standard deviations of the estimates at the fixed truth. No unbiased method spreads less "
         "than the Cramér–Rao bound. Ours fall below it only where the bounds on the parameters, or "
         "a prior's pull towards their middle, bias them. Where no bound is drawn, the curve "
-        "does not determine the parameter."
+        "does not determine the parameter. The table also has what lies beyond an axis."
     )
     return Section("Our spreads, the paper's and the bound", text, figure, pd.DataFrame(rows))
+
+
+def _log_axis(panel: "Axes") -> None:
+    """Of six decades at most: estimates that all rest on a bound have no spread."""
+    points = [line.get_ydata() for line in panel.lines if line.get_marker() != "_"]  # no bar's cap
+    heights = np.concatenate(points).astype(float)
+    if len(heights := heights[np.isfinite(heights)]):  # A truth of 0 has no percentages.
+        shown = heights[heights >= 1e-6 * heights.max()]
+        panel.set_ylim(shown.min() / 3, shown.max() * 3)
+        panel.set_yscale("log")
 
 
 def _maps(trials: Sequence[Trial], folder: RunFolder, methods: Sequence[str]) -> Section:

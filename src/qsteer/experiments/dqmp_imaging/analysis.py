@@ -49,12 +49,14 @@ def _maps(
     trial: Trial, settings: ImagingSettings, folder: RunFolder, results: pd.DataFrame
 ) -> Section:
     board, arrays, columns = trial.board, trial.read(folder), ("truth", *settings.methods)
-    figure, axes = panels(board.k * len(columns), len(columns), height=2.2)
+    figure, axes = panels(board.k * len(columns), len(columns), height=1.5)
+    figure.set_figwidth(1.5 * len(columns) + 1.2)
     for j, row in enumerate(np.reshape(np.array(axes, object), (board.k, -1))):
         for panel, column in zip(row, columns, strict=True):
             values = arrays[column][:, j].reshape(settings.regions().shape)
             image = panel.imshow(values, vmin=board.low[j], vmax=board.high[j])
-            panel.set(xticks=[], yticks=[], title=column.upper() if j == 0 else "")
+            panel.set(xticks=[], yticks=[])
+            panel.set_title(column.upper() if j == 0 else "", fontsize=10)
         figure.colorbar(image, ax=row.tolist(), label=board.model.parameters[j])
     rows = [
         {

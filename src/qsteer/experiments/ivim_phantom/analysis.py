@@ -46,7 +46,7 @@ def report(settings: PhantomSettings, folder: RunFolder, results: pd.DataFrame) 
     rival = ", beside the best published algorithm's," if settings.data else ""
     sections = [
         Section(
-            f"RMSE over {name}",
+            f"RMSE divided by {name}",
             _TEXT * (each is main),
             _figure(each) if each is main else None,
             _table(each),
@@ -98,8 +98,12 @@ def _figure(scores: Scores) -> "Figure":
             panel.plot(score.mean, methods.index(method), markersize=5, **look)
         labels = [plain(method) if panel is axes[0] else "" for method in methods]
         panel.set_yticks(range(len(methods)), labels)
-        panel.set(title=f"SNR {snr:g}", xlabel="mean normalised RMSE", xscale="log")
-        panel.xaxis.set_major_formatter("{x:g}")
-        panel.xaxis.set_minor_formatter("{x:g}" if len(methods) <= len(METHODS) else "")
+        panel.set(title=f"SNR {snr:g}", xlabel="mean normalised RMSE")
+        panel.set_ylim(-0.6, len(methods) - 0.4)
+        means = [score.mean for score in each.values()]
+        if max(means) > 10 * min(means):
+            panel.set_xscale("log")
+            panel.xaxis.set_major_formatter("{x:g}")
+            panel.xaxis.set_minor_formatter("")
         panel.grid(axis="y", alpha=0.25)
     return figure

@@ -14,7 +14,7 @@ from qsteer.experiments.probe.settings import ProbeSettings
 from qsteer.experiments.probe.subjects import kept_subjects
 from qsteer.experiments.probe.tuning import TUNED, read_trials
 from qsteer.platform.figures import panels, plain, plot_estimates, shared_legend, style
-from qsteer.platform.report import Report, Section
+from qsteer.platform.report import Report, Section, counted
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.statistics import Estimate
 
@@ -68,9 +68,9 @@ def report(settings: ProbeSettings, folder: RunFolder, results: pd.DataFrame) ->
     success = {method: study.success(method) for method in settings.methods}
     ranked = sorted(success, key=lambda method: -success[method][study.headline].mean)
     shares = [f"{method} {success[method][study.headline].mean:.0f}%" for method in ranked]
+    subject = "unseen subject" if settings.data else "unseen simulated subject"
     finding = (
-        f"Success within {settings.headline_moves} moves, on {len(study.test)} unseen "
-        f"{'' if settings.data else 'simulated '}subject{'s' * (len(study.test) > 1)}: "
+        f"Success within {settings.headline_moves} moves, on {counted(len(study.test), subject)}: "
         f"{', '.join(shares)}."
     )
     sections = [_success_section(study, success, results), _cost_section(study, results)]
@@ -106,9 +106,10 @@ def _success_section(
     noise = f" Each reading has fresh noise of {settings.noise:g}." if settings.noise else ""
     text = (
         "A search succeeds if its answer has at least 95% of the subject's best confidence. Every "
-        f"cell crossed is a move. The policies learnt from {len(study.training)} other subjects."
-        f"{noise} Figures are percent, averaged over {settings.seeds} seed(s); bars and brackets "
-        "are 95% intervals over the test subjects. They are no clinical evidence."
+        "cell crossed is a move. The policies learnt from "
+        f"{counted(len(study.training), 'other subject')}.{noise} Figures are percent, averaged "
+        f"over {counted(settings.seeds, 'seed')}; bars and brackets are 95% intervals over the "
+        "test subjects. They are no clinical evidence."
     )
     rows = [{"method": method} | study.by_limit(each) for method, each in success.items()]
     return Section("Success against moves", text, figure, pd.DataFrame(rows))
@@ -189,6 +190,7 @@ def _paths_section(study: _Study, method: str) -> Section:
     failures = np.unique(failures[[0, len(failures) // 2]]) if len(failures) else failures
     shown = [*np.flatnonzero(good)[: 4 - len(failures)], *failures]
     figure, axes = panels(len(shown), 4, height=3.4)
+    figure.set_layout_engine("compressed")  # made for panels of a fixed shape
     for panel, index in zip(axes, shown, strict=True):
         path = searches.paths[row, index]
         image = study.chest.draw(panel, test.maps[index], path[path >= 0])
@@ -199,8 +201,9 @@ def _paths_section(study: _Study, method: str) -> Section:
         panel.set_title(title, fontsize=9)
     figure.colorbar(image, ax=axes, label="confidence", shrink=0.8)
     text = (
-        f"The first seed, within {study.settings.headline_moves} moves: the first successes, and "
-        f"the worst and the median of {int((~good).sum())} failure(s). The square is the start, "
-        "the ring the answer and the green cross the best cell."
+        f"The first seed, within {study.settings.headline_moves} moves, had "
+        f"{counted(int((~good).sum()), 'failure')}. These are the first successes, and of any "
+        "failures the worst and the median. The square is the start, the ring the answer and the "
+        "green cross the best cell."
     )
     return Section(f"Paths: {method}", text, figure)

@@ -13,7 +13,7 @@ from qsteer.experiments.roa_cnn.stages import Trial, model_file, read_failures, 
 from qsteer.experiments.roa_looks import look
 from qsteer.formats.network_file import read_history
 from qsteer.platform.figures import COLOURS, panels, shared_legend
-from qsteer.platform.report import Report, Section
+from qsteer.platform.report import Report, Section, counted
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.statistics import Estimate, mean_interval
 
@@ -29,7 +29,7 @@ def report(settings: CnnSettings, folder: RunFolder, results: pd.DataFrame) -> R
     }
     accuracy = {method: mean_interval(rows["test_accuracy"]) for method, rows in by_method.items()}
     best = max(settings.methods, key=lambda method: accuracy[method].mean)
-    repeats = f"{settings.seeds} repeat" + "s" * (settings.seeds > 1)
+    repeats = counted(settings.seeds, "repeat")
     shares, mattered = _importance(settings, searches)
     failures = [
         {"method": method, "seed": seed, "error": error}

@@ -9,7 +9,7 @@ from matplotlib.ticker import LogLocator
 from qsteer.experiments.roa_looks import look
 from qsteer.experiments.roa_tables.races import TablesSettings
 from qsteer.platform.figures import panels, plain, shared_legend
-from qsteer.platform.report import Report, Section
+from qsteer.platform.report import Report, Section, counted
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.statistics import Estimate
 
@@ -45,10 +45,10 @@ def report(settings: TablesSettings, folder: RunFolder, results: pd.DataFrame) -
         [
             Section(
                 "Epochs to the target",
-                f"The median over {settings.seeds} seeds, then the geometric mean over tasks, with "
-                f"a 95% bootstrap interval. A search that had not reached the target after "
-                f"{settings.budget} full trainings counts as having needed that many. In a suite "
-                "without curves, an epoch is a trial."
+                f"The median over {counted(settings.seeds, 'seed')}, then the geometric mean over "
+                "tasks, with a 95% bootstrap interval. A search that had not reached the target "
+                f"after {counted(settings.budget, 'full training')} counts as having needed that "
+                "many. In a suite without curves, an epoch is a trial."
                 + " The curves are made up: give tables=DIR for real ones."
                 * (not settings.tables),
                 table=table.reset_index(),

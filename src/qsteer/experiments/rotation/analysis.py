@@ -19,7 +19,7 @@ from qsteer.experiments.rotation.filmstrips import filmstrips
 from qsteer.experiments.rotation.settings import RotationSettings
 from qsteer.formats.network_file import read_header
 from qsteer.platform.figures import GREY, panels, plot_estimates, shared_legend, style
-from qsteer.platform.report import Report, Section
+from qsteer.platform.report import Report, Section, counted
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.statistics import Estimate, mean_interval
 
@@ -34,10 +34,6 @@ def moves_needed(accuracy: FloatArray, wanted: float) -> float:
         before, after = accuracy[move - 1], accuracy[move]
         return float(move and move - (after - wanted) / (after - before))
     return np.nan
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _within(values: Any, low: float = -np.inf, high: float = np.inf) -> Estimate:
@@ -99,7 +95,7 @@ def report(settings: RotationSettings, folder: RunFolder, results: pd.DataFrame)
         headlines[name] = _headlines(arm)
     finding = (
         f"Accuracy on {len(names)} {'' if settings.data else 'simulated '}objects after "
-        f"{_counted(settings.headline_moves, 'move')}{'; then'.join(findings)}."
+        f"{counted(settings.headline_moves, 'move')}{'; then'.join(findings)}."
     ).replace("; then,", ";")
     return Report("Turning an object to recognise it", finding, sections, {"arms": headlines})
 
@@ -138,7 +134,7 @@ def _accuracy_section(arm: _Arm) -> Section:
     shared_legend(figure)
     episodes = len(read_episodes(arm.models[0], arm.settings.methods[0])["right"])
     text = (
-        f"{_counted(arm.settings.seeds, 'seed')} of {_counted(episodes, 'episode')}, from the same "
+        f"{counted(arm.settings.seeds, 'seed')} of {counted(episodes, 'episode')}, from the same "
         "test frames for every policy. Bars and brackets are 95% intervals over seeds. On the "
         "right, a line ends at its policy's best. All combine their views by naive Bayes, except "
         f"{WEIGHTED}: the planner's own episodes, where views from nearly one angle share a vote. "
@@ -148,7 +144,7 @@ def _accuracy_section(arm: _Arm) -> Section:
         scales = [read_header(models.path("dqn"))["scale"] for models in arm.models]
         text += (
             f" {AS_PUBLISHED} sees the belief as in the paper. For dqn, validation preferred its "
-            f"logarithm in {_counted(scales.count('log'), 'seed')}."
+            f"logarithm in {counted(scales.count('log'), 'seed')}."
         )
     rows = [
         {"moves": row} | {str(moves): each for moves, each in enumerate(estimates)}
@@ -159,7 +155,7 @@ def _accuracy_section(arm: _Arm) -> Section:
 
 def _margin_sections(arm: _Arm) -> list[Section]:
     text = (
-        f"After {_counted(arm.moves, 'move')}, against the best fixed rule. Moves between whole "
+        f"After {counted(arm.moves, 'move')}, against the best fixed rule. Moves between whole "
         "numbers lie on the straight line between them, and a dash means that some seed never got "
         "there."
     )
@@ -182,7 +178,7 @@ def _stopping_sections(arm: _Arm) -> list[Section]:
         rows.append((confidence, _within(moves, 0), _within(accuracy, 0, 100)))
     text = (
         "The planner stops once the weighted rule gives one object this belief, or after "
-        f"{_counted(arm.settings.moves, 'move')}, as Recognizer does with confidence=."
+        f"{counted(arm.settings.moves, 'move')}, as Recognizer does with confidence=."
     )
     table = pd.DataFrame(rows, columns=["confidence", "mean moves", "accuracy (%)"])
     return [Section(f"Stopping when sure{arm.title}", text, table=table)]
@@ -216,7 +212,7 @@ def _confusion_section(arm: _Arm, names: list[str]) -> Section:
         ]
         for pair in worst[:_PAIRS]
     ]
-    after = _counted(arm.moves, "move")
+    after = counted(arm.moves, "move")
     columns = ["object", "other object", "one view (%)", f"{method}, {after} (%)"]
     text = "The share of a pair's episodes, over all seeds, in which one was taken for the other."
     return Section(
