@@ -20,7 +20,7 @@ from qsteer.formats.locations import S3Path, matching, remove_tree
 from qsteer.platform.progress import progress
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.trial_names import folder_name, trial_name
-from qsteer.platform.trial_recovery import StartOver, control_next_search
+from qsteer.platform.trial_recovery import Forgive, StartOver, StopWithoutGpus, control_next_search
 from qsteer.platform.tune_snapshots import is_restorable
 from qsteer.platform.workers import Workers
 
@@ -52,9 +52,9 @@ def run_trials(
 
     `reports` is about how many results to expect, for the progress bar. `run_options`, such as
     `stop` and `checkpoint_config`, go to the `RunConfig`. Actors are reused, so a class trainable
-    needs `reset_config`. A trial that fails goes on from its last checkpoint, a few times. Then its
-    error is raised once the others have ended, and it is tried again on resuming. With
-    `tolerate_errors` this happens only if every trial failed.
+    needs `reset_config`. A trial that fails goes on from its last checkpoint. If it fails a few
+    times without getting further, its error is raised once the others have ended, and it is tried
+    again on resuming. With `tolerate_errors` this happens only if every trial failed.
 
     `tune.with_parameters` needs Ray, so call it inside `with workers.released():`.
     """
@@ -78,6 +78,7 @@ def run_trials(
             )
         else:
             remove_tree(path)
+            ours = _Progress(), StartOver(), Forgive(), StopWithoutGpus()
             tuner = tune.Tuner(
                 trainable,
                 param_space=dict(param_space),
@@ -94,7 +95,7 @@ def run_trials(
                     storage_filesystem=filesystem,
                     failure_config=tune.FailureConfig(max_failures=_RETRIES),
                     verbose=0,
-                    callbacks=[_Progress(), StartOver(), *run_options.pop("callbacks", ())],
+                    callbacks=[*ours, *run_options.pop("callbacks", ())],
                     **run_options,
                 ),
             )

@@ -19,7 +19,7 @@ from pyarrow.fs import FileSystem, LocalFileSystem
 from ray.train._internal.storage import _FilesystemSyncer
 
 from qsteer.formats.atomic import write_bytes
-from qsteer.formats.locations import Location, S3Path, matching
+from qsteer.formats.locations import Location, S3Path, matching, remove_tree
 
 # Contents, by path within a search's folder.
 Files = dict[str, bytes]
@@ -92,6 +92,18 @@ class SnapshotSyncer(_FilesystemSyncer):
         super().__init__(filesystem, sync_timeout=timeout)
         self._session = session
         self._stored: dict[str, tuple[int, int]] = {}
+        self._retired: list[str] = []
+        self._is_behind = False
+
+    def retire(self, checkpoint: str) -> None:
+        """Deletes it once the next snapshot is stored."""
+        self._retired.append(checkpoint)
+
+    def catch_up(self) -> None:
+        """If the last snapshot could not be stored, tries once more and raises what goes wrong."""
+        if self._is_behind:
+            self.retry()
+            self.wait()
 
     def _sync_up_command(
         self, local_path: str, uri: str, exclude: Any = None
@@ -105,14 +117,18 @@ class SnapshotSyncer(_FilesystemSyncer):
             for name, stamp in stamps.items()
             if stamp != self._stored.get(name)
         }
+        retired, self._retired = self._retired, []
 
         def store() -> None:
+            self._is_behind = True
             for trial in {PurePosixPath(uri, name).parent for name in logs.keys() - self._stored}:
                 self.storage_filesystem.create_dir(str(trial))
             # In this order the logs never lag behind a snapshot, nor the archive behind its files.
             for name, content in (logs | {_ARCHIVE: _archived(states)} | states).items():
                 write_bytes(folder / name, content)
-            self._stored = stamps
+            self._stored, self._is_behind = stamps, False
+            for checkpoint in retired:
+                remove_tree(stored_at(self.storage_filesystem, checkpoint))
 
         return store, {}
 

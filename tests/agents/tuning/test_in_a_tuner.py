@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -20,6 +19,7 @@ from qsteer import RunError
 from qsteer.agents.tuning.scheduler import SteerScheduler
 from qsteer.agents.tuning.steer import SteerSearch
 from qsteer.tune_configs.searches import tune_config
+from running import ended
 
 USUAL = {"metric": "loss", "mode": "min", "max_epochs": toy.EPOCHS, "budget_epochs": 48}
 
@@ -104,16 +104,7 @@ def test_the_best_result_is_fully_trained_though_curves_overfit_and_a_worker_is_
         assert grid.get_best_result("loss", "min").metrics["loss"] == best
 
 
-class AsRestored(SteerScheduler):
-    """After a restore, Tune carries out a pause that was under way at the kill."""
-
-    def on_trial_add(self, controller, trial):
-        if len(controller.get_trials()) == 1:
-            controller._tune_controller._cached_trial_decisions[trial.trial_id] = "PAUSE"
-        super().on_trial_add(controller, trial)
-
-
-def test_the_parts_work_in_a_tune_config_of_ones_own_and_a_stray_pause_stalls_nothing(fit):
+def test_the_parts_work_in_a_tune_config_of_ones_own(fit):
     class Trainable(tune.Trainable):
         def step(self):
             return toy.train(self.config, self.iteration + 1) | {"done": self.iteration == 3}
@@ -127,8 +118,8 @@ def test_the_parts_work_in_a_tune_config_of_ones_own_and_a_stray_pause_stalls_no
         def reset_config(self, config):
             return True
 
-    parts = {"search_alg": SteerSearch(), "scheduler": AsRestored(), "reuse_actors": True}
-    config = tune.TuneConfig(metric="loss", mode="min", num_samples=8, time_budget_s=120, **parts)
+    parts = {"search_alg": SteerSearch(), "scheduler": SteerScheduler(), "reuse_actors": True}
+    config = tune.TuneConfig(metric="loss", mode="min", num_samples=8, **parts)
     results, epochs = fit(Trainable, config)
     assert (len(results), results.num_errors) == (8, 0)
     assert len(set(epochs)) == len(epochs) < 8 * 4
@@ -217,7 +208,7 @@ tune.Tuner(toy.resumable, param_space=space, tune_config=config, run_config=wher
 
 def test_a_killed_search_is_restored_and_a_bare_tuner_starts_the_private_ray(tmp_path):
     paths = os.pathsep.join([str(Path(toy.__file__).parent), os.environ.get("PYTHONPATH", "")])
-    settings = {"DIE": "1", "TUNE_GLOBAL_CHECKPOINT_S": "0.05", "RAY_AIR_NEW_OUTPUT": "0"}
+    settings = {"DIE": "1", "TUNE_GLOBAL_CHECKPOINT_S": "1e-9", "RAY_AIR_NEW_OUTPUT": "0"}
     environment = {name: value for name, value in os.environ.items() if "RAY_" not in name}
     with subprocess.Popen(
         [sys.executable, "-c", KILLED.format(usual=USUAL)],
@@ -227,10 +218,9 @@ def test_a_killed_search_is_restored_and_a_bare_tuner_starts_the_private_ray(tmp
         stdout=subprocess.PIPE,
     ) as driver:
         usage_reports = driver.stdout.readline()
-        family = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children(recursive=True)]
-        for process in family:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
+        family = psutil.Process(driver.pid).children(recursive=True)
+        driver.kill()
+    assert ended(family)
     assert usage_reports.strip() == b"0"
 
     space = toy.space() | {"log": str(tmp_path / "run.log")}
@@ -239,8 +229,5 @@ def test_a_killed_search_is_restored_and_a_bare_tuner_starts_the_private_ray(tmp
         (toy.final_loss(config), epoch) for config, epoch, _ in toy.steps(toy.search(**USUAL))
     ]
     epochs = Counter(toy.logged(tmp_path / "run.log"))
-    # A trial that the snapshot caught without its checkpoint may change the later decisions.
-    assert set(replayed[:9]) <= set(epochs)
-    assert epochs.total() - len(epochs) <= 6
-    assert abs(epochs.total() - USUAL["budget_epochs"]) <= toy.EPOCHS
+    assert (list(epochs), epochs.total()) == (replayed, len(replayed) + 1)
     assert results.get_best_result().metrics["training_iteration"] == toy.EPOCHS

@@ -66,12 +66,13 @@ class SteerScheduler(FIFOScheduler):
         self._prepare(tune_controller, trial)
         is_retry, self._trials[trial.trial_id] = trial.trial_id in self._trials, trial
         entry = search.entries.get(trial.trial_id) or search.adopt(trial.trial_id, trial.config)
-        # Tuner.restore hands back every unfinished trial as pending, and would run them all.
-        if not is_retry and entry.state is State.PAUSED and trial.has_checkpoint():
-            trial.set_status(Trial.PAUSED)
-        elif not is_retry and entry.state in (State.FINISHED, State.STOPPED):
-            trial.set_status(Trial.TERMINATED)
-            search.on_trial_complete(trial.trial_id)
+        # After a fault, Tune would run a trial again that was paused or stopped, beyond the budget.
+        # One that is fully trained does run again, since it has not saved its last checkpoint.
+        if entry.state in (State.PAUSED, State.STOPPED):
+            set_status = tune_controller._set_trial_status if is_retry else Trial.set_status
+            set_status(trial, Trial.PAUSED if entry.state is State.PAUSED else Trial.TERMINATED)
+            if trial.is_finished():
+                search.on_trial_complete(trial.trial_id)
         else:
             entry.closed = False
             search.move(entry, State.RUNNING)
@@ -106,10 +107,6 @@ class SteerScheduler(FIFOScheduler):
         for trial in list(self._busy.values()):
             if trial.status not in (Trial.PENDING, Trial.RUNNING):
                 del self._busy[trial.trial_id]
-            # After a restore, Tune carries out any pause that was under way at the kill.
-            runs = trial.trial_id in self._search.running
-            if runs and trial.status == Trial.PAUSED and trial not in self._resuming:
-                self._resuming.append(trial)
             if trial.is_finished():  # Tune ends some trials without telling the searcher.
                 self._search.on_trial_complete(trial.trial_id, error=trial.status == Trial.ERROR)
         return len(self._busy) + len(self._resuming) < self._capacity
