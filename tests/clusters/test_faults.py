@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from functools import partial
 
 import pandas as pd
@@ -21,10 +22,13 @@ from qsteer.platform.local_cluster import local_cluster
 from running import ended
 from small_runs import write_curves, write_images
 
-# The command line, with a fit that saves after each chunk, and one step to a call.
+# The command line, with a fit that saves after each chunk, and one step to a call. After each step
+# it waits for new input or the end of it, so the work cannot outrun a test that is held up.
 EAGER = """
+import os, rich.progress
 import qsteer.cli, qsteer.fitting.checkpoints as checkpoints, qsteer.platform.dispatch as dispatch
 checkpoints.SECONDS_BETWEEN_SAVES, dispatch.MOST_STEPS_PER_CALL = 0, 1
+rich.progress.Progress.advance = lambda *_: os.read(0, 2**20)
 qsteer.cli.main()
 """
 
@@ -33,6 +37,15 @@ qsteer.cli.main()
 def cluster():
     with local_cluster([0, 1]) as nodes:
         yield nodes
+
+
+def is_actor(process):
+    try:
+        name, status = process.name(), process.status()
+    except psutil.NoSuchProcess:
+        return False
+    is_worker = name.startswith("ray::") and name != "ray::IDLE" and "Agent" not in name
+    return is_worker and status != psutil.STATUS_ZOMBIE
 
 
 class Ordeal:
@@ -45,46 +58,47 @@ class Ordeal:
 
     def start(self):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        self.driver = psutil.Popen(self.command, **pipes)
+        self.driver = psutil.Popen(self.command, stdin=subprocess.PIPE, **pipes)
+        os.set_blocking(self.driver.stdin.fileno(), False)
 
     def wait_for(self, progress):
+        """Leaves the driver suspended, at a moment when it has `actors`."""
         before, deadline = progress(), time.monotonic() + 300
-        while progress() <= before:
+        while True:
             assert self.driver.poll() is None, self.driver.stdout.read()
             assert time.monotonic() < deadline
+            if progress() > before:
+                self.driver.suspend()
+                self.actors = list(filter(is_actor, self.on_the_node()))
+                if self.actors:
+                    return
+                self.driver.resume()
+            with suppress(BlockingIOError, BrokenPipeError):
+                os.write(self.driver.stdin.fileno(), b".")
             time.sleep(0.002)
-        self.driver.suspend()  # so that the work cannot end before the fault
 
-    def actors(self):
-        family = psutil.Process(self.cluster.nodes[-1].pid).children(recursive=True)
-        return [
-            each
-            for each in family
-            if each.name().startswith("ray::")
-            and each.name() != "ray::IDLE"
-            and "Agent" not in each.name()
-        ]
+    def on_the_node(self):
+        node = psutil.Process(self.cluster.nodes[-1].pid)
+        return [node, *node.children(recursive=True)]
 
     def kill_actor(self):
-        actors = self.actors()
-        assert actors
-        for actor in actors:
-            actor.kill()
+        for actor in self.actors:
+            with suppress(psutil.NoSuchProcess):
+                actor.kill()
+        assert ended(self.actors)
 
     def kill_node(self):
-        node = psutil.Process(self.cluster.nodes[-1].pid)
-        family = [node, *node.children(recursive=True)]
-        os.killpg(node.pid, signal.SIGKILL)
+        family = self.on_the_node()
+        os.killpg(family[0].pid, signal.SIGKILL)
         assert ended(family)
         self.cluster.add_node(1)
 
     def kill_driver(self, how=signal.SIGKILL, code=-signal.SIGKILL):
-        actors = self.actors()
         self.driver.send_signal(how)
         self.driver.resume()
         printed = self.driver.communicate(timeout=120)[0]
         assert (self.driver.returncode, "Traceback" in printed) == (code, False), printed
-        assert ended(actors)
+        assert ended(self.actors)
         self.start()
 
     def interrupt(self):
@@ -164,7 +178,7 @@ def test_training(ordeal, tmp_path, without_ray, request):
 
 
 def test_a_search(ordeal, tmp_path, monkeypatch):
-    monkeypatch.setenv("TUNE_GLOBAL_CHECKPOINT_S", "0.1")
+    monkeypatch.setenv("TUNE_GLOBAL_CHECKPOINT_S", "0.01")
     out, data = tmp_path / "run", write_images(tmp_path / "images.npz")
     settings = "methods=steer", "seeds=1", "epochs=3", "budget_epochs=45", f"data={data}"
     run = ordeal("run", "roa-cnn", *settings, "--out", out)
