@@ -39,18 +39,14 @@ def control_next_search() -> None:
 class Controller(TuneController):
     _storage: Any
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, resume_config: Any = None, **options: Any) -> None:
         self._last_failures: dict[str, Exception] = {}
         # Else two searches of one name that start in one second would share a staging folder.
         options["storage"]._timestamp += f"_{secrets.token_hex(4)}"
         super().__init__(**options)
         self._actor_manager = _ActorManager(self._actor_manager._resource_manager)
-        # Tune would begin again without the budget, and end after one trial as if all were well.
-        if options.get("resume_config") and not self.resumed:
-            raise RunError(
-                f"{self.experiment_path} holds no snapshot that can be restored. "
-                "Delete that folder to start the search again."
-            )
+        if resume_config:
+            self.resume(resume_config)
         # Trials take the storage to their workers, so only a copy may have our syncer.
         self._checkpoint_manager._storage = storage = copy.copy(self._storage)
         storage.syncer = self._syncer = SnapshotSyncer(
@@ -63,9 +59,14 @@ class Controller(TuneController):
         return state
 
     def resume(self, resume_config: Any) -> None:
+        """Tune would log any error, begin again without the budget, and end after one trial."""
         if not roll_back(stored_at(self._storage.storage_filesystem, self.experiment_path)):
-            raise ValueError("Every snapshot is cut short.")
+            raise RunError(
+                f"{self.experiment_path} holds no snapshot that can be restored. "
+                "Delete that folder to start the search again."
+            )
         super().resume(resume_config)
+        self._resumed = True
         self._cached_trial_decisions.clear()  # They were to follow saves that never ended.
 
     def _restore_trials(self, experiment_state: Any) -> Any:

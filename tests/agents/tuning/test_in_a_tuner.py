@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -15,7 +16,7 @@ import pytest
 from ray import cloudpickle, tune
 
 import toy_tuning as toy
-from qsteer import RunError
+from qsteer import InputError, RunError
 from qsteer.agents.tuning.scheduler import SteerScheduler
 from qsteer.agents.tuning.steer import SteerSearch
 from qsteer.tune_configs.searches import tune_config
@@ -173,13 +174,17 @@ def test_the_example_explains_most_of_its_data(capsys):
     assert "after 20 epochs" in capsys.readouterr().out
 
 
-def test_a_search_with_no_whole_snapshot_is_refused_and_not_ended_early(fit, tmp_path):
+def test_a_newer_search_or_one_with_no_whole_snapshot_is_refused(fit, tmp_path, monkeypatch):
     fit(toy.resumable, tune_config("random", **USUAL | {"budget_epochs": toy.EPOCHS}))
+    space = toy.space() | {"log": str(tmp_path / "run.log")}
+    restore = partial(tune.Tuner.restore, str(tmp_path / "run"), toy.resumable, param_space=space)
+    monkeypatch.setattr("qsteer.agents.tuning.budgeted.FORMAT_VERSION", 0)
+    with pytest.raises(InputError, match="version 1"):
+        restore().fit()
     for file in (tmp_path / "run/snapshot.zip", *tmp_path.glob("run/search_gen*")):
         file.write_bytes(b"")
-    space = toy.space() | {"log": str(tmp_path / "run.log")}
     with pytest.raises(RunError, match="run holds no snapshot that can be restored"):
-        tune.Tuner.restore(str(tmp_path / "run"), toy.resumable, param_space=space).fit()
+        restore().fit()
 
 
 KILLED = """
