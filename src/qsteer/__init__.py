@@ -9,7 +9,6 @@ if TYPE_CHECKING:
     from qsteer.agents.probe.navigator import Navigator as Navigator
     from qsteer.agents.rotation.recognizer import Recognizer as Recognizer
     from qsteer.agents.tuning.roa import ROASearch as ROASearch
-    from qsteer.agents.tuning.scheduler import SteerScheduler as SteerScheduler
     from qsteer.agents.tuning.steer import SteerSearch as SteerSearch
     from qsteer.experiments.launch import Run as Run
     from qsteer.experiments.launch import run as run
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from qsteer.fitting.result import FitResult as FitResult
     from qsteer.platform.cluster import ray_session as ray_session
     from qsteer.solver.status import Status as Status
+    from qsteer.tune_configs.scheduler import SteerScheduler as SteerScheduler
     from qsteer.tune_configs.searches import tune_config as tune_config
 
 # Loaded on first use, so that `import qsteer` costs nothing.
@@ -27,7 +27,7 @@ _HOMES = {
     "Recognizer": "qsteer.agents.rotation.recognizer",
     "Run": "qsteer.experiments.launch",
     "Status": "qsteer.solver.status",
-    "SteerScheduler": "qsteer.agents.tuning.scheduler",
+    "SteerScheduler": "qsteer.tune_configs.scheduler",
     "SteerSearch": "qsteer.agents.tuning.steer",
     "fit": "qsteer.fitting.fit",
     "ray_session": "qsteer.platform.cluster",

@@ -67,7 +67,6 @@ class Controller(TuneController):
             )
         super().resume(resume_config)
         self._resumed = True
-        self._cached_trial_decisions.clear()  # They were to follow saves that never ended.
 
     def _restore_trials(self, experiment_state: Any) -> Any:
         """Tune would go back to the last driver's staging folder, which is ahead of the store."""

@@ -63,8 +63,8 @@ def tune_config(
     such as `history` and `points_to_evaluate`, go to the searcher.
     """
     from qsteer.agents.tuning.arguments import check_count, refusal
-    from qsteer.agents.tuning.scheduler import SteerScheduler
     from qsteer.platform.private_tune import PrivateTuneConfig
+    from qsteer.tune_configs.scheduler import SteerScheduler
 
     needed = {
         "metric": metric,

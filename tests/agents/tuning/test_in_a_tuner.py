@@ -17,8 +17,8 @@ from ray import cloudpickle, tune
 
 import toy_tuning as toy
 from qsteer import InputError, RunError
-from qsteer.agents.tuning.scheduler import SteerScheduler
 from qsteer.agents.tuning.steer import SteerSearch
+from qsteer.tune_configs.scheduler import SteerScheduler
 from qsteer.tune_configs.searches import tune_config
 from running import ended
 

@@ -12,7 +12,6 @@ from qsteer.agents.tuning.budgeted import BudgetedSearch
 from qsteer.agents.tuning.ledger import State
 from qsteer.agents.tuning.trainable import UsersTrainable
 from qsteer.errors import InputError
-from qsteer.platform.trial_recovery import control_next_search
 
 _MOST_PENDING = 256
 
@@ -39,7 +38,6 @@ class SteerScheduler(FIFOScheduler):
 
     def set_search_properties(self, metric: str | None, mode: str | None, **spec: Any) -> bool:
         self._search = None
-        control_next_search()
         return True
 
     def _attached(self, controller: Any) -> BudgetedSearch:
@@ -92,6 +90,8 @@ class SteerScheduler(FIFOScheduler):
             ranking = OnlyFullyTrained(self._attached(tune_controller), controller)
             controller._callbacks._callbacks = [*controller._callbacks._callbacks, ranking]
         self._trainable.accommodate(trial)
+        # A restored trial would pause or stop after its next save, in place of one that was lost.
+        controller._cached_trial_decisions.pop(trial.trial_id, None)
         controller.update_max_pending_trials(int(min(self._capacity, _MOST_PENDING)))
 
     def _can_pause(self, trial: Trial, result: dict[str, Any]) -> bool:
