@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, BinaryIO
 
+from qsteer.allotment import usable_cores
 from qsteer.formats.atomic import whole_file
 from qsteer.formats.locations import Location
 
@@ -41,8 +43,11 @@ def _safe(frame: "pd.DataFrame") -> "pd.DataFrame":
 
     safe = frame.rename(columns=defused)
     for position, dtype in enumerate(frame.dtypes):
+        column = frame.iloc[:, position]
+        if isinstance(dtype, pd.StringDtype) and not column.str.startswith(_FORMULA_STARTS).any():
+            continue
         if not pd.api.types.is_numeric_dtype(dtype):
-            cells = [defused(cell) for cell in frame.iloc[:, position].tolist()]
+            cells = [defused(cell) for cell in column.tolist()]
             safe.isetitem(position, pd.Series(cells, index=frame.index, dtype=object))
     return safe
 
@@ -59,8 +64,17 @@ def _write_quickly(frame: "pd.DataFrame", file: BinaryIO, header: bool) -> None:
     import pyarrow
     import pyarrow.csv
 
-    table = pyarrow.Table.from_pandas(frame, preserve_index=False)
-    pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=header))
+    table, cores = pyarrow.Table.from_pandas(frame, preserve_index=False), usable_cores()
+    size = -(-len(table) // cores)
+
+    def formatted(first: int) -> pyarrow.Buffer:
+        text = pyarrow.BufferOutputStream()
+        options = pyarrow.csv.WriteOptions(include_header=header and not first)
+        pyarrow.csv.write_csv(table.slice(first, size), text, options)
+        return text.getvalue()
+
+    with ThreadPoolExecutor(cores) as threads:
+        file.writelines(threads.map(formatted, range(0, len(table), size)))
 
 
 def defused(cell: object) -> object:
