@@ -8,18 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from qsteer.arrays import FloatArray
 from qsteer.cache import digest
 from qsteer.fitting.estimates import Estimates
 from qsteer.fitting.problem import Problem
 from qsteer.formats.array_file import is_whole, read_arrays, write_arrays
 from qsteer.formats.locations import Location
-from qsteer.formats.mapped import release
+from qsteer.formats.mapped import in_blocks, release
 
 # A kill loses at most so much work, and a fit that ends sooner writes nothing.
 SECONDS_BETWEEN_SAVES = 5.0
 _BYTES_PER_FILE = 2**23
-_ROWS_PER_HASH = 2**12
 
 
 class Checkpoints:
@@ -37,11 +35,10 @@ class Checkpoints:
         problem, data = self._problem, hashlib.sha256()
         given = (problem.y, problem.sigma, problem.low, problem.high, problem.start, *problem.x)
         # Two Python functions can share a name, so the model counts by its values too.
-        for array in (*(each for each in given if each is not None), tried_values(problem)[1]):
+        for array in (*(each for each in given if each is not None), problem.tried_values()[1]):
             data.update(repr((array.shape, array.dtype)).encode())
-            for first in range(0, len(array), _ROWS_PER_HASH):
-                data.update(np.ascontiguousarray(array[first : first + _ROWS_PER_HASH]).data)
-                release(array)
+            for _, block in in_blocks(array):
+                data.update(np.ascontiguousarray(block).data)
         model = problem.model.name, problem.model.parameters, problem.model.formula
         return digest(data.digest(), model, version("qsteer"), *self._settings)
 
@@ -69,11 +66,3 @@ class Checkpoints:
             for array in estimates:
                 release(array)
         self._saved_at = time.monotonic()
-
-
-def tried_values(problem: Problem) -> tuple[FloatArray, FloatArray]:
-    """The first curve's x, and the model's values there for parameters of many sizes."""
-    batch = problem.part(slice(1)).batch()
-    sizes = np.geomspace(1e-3, 1e3, 7)[:, None] * np.linspace(1, 2, batch.low.shape[1])
-    guesses = np.clip(sizes, batch.low, batch.high)
-    return batch.x[0], problem.model.values(batch.x, guesses)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from qsteer.errors import InputError, unknown
 from qsteer.fitting.arguments import Predictors, by_name
-from qsteer.fitting.checkpoints import Checkpoints, tried_values
+from qsteer.fitting.checkpoints import Checkpoints
 from qsteer.fitting.chunks import on_workers
 from qsteer.fitting.estimates import by_least_squares
 from qsteer.fitting.methods import LOSSES, METHODS, NOISES
@@ -112,7 +112,7 @@ def fit(
 
 def _say_where_undefined(problem: Problem) -> None:
     """Names the x at fault when no curve could be fitted, as 0 is in log(x)."""
-    model, (x, values) = problem.model, tried_values(problem)
+    model, (x, values) = problem.model, problem.tried_values()
     defined = np.isfinite(values).any(axis=0)
     for point in np.flatnonzero(~defined)[:1] if defined.any() else ():
         where = f"{model.predictors[0]} = {x[point]:g}"

@@ -55,6 +55,13 @@ class Problem:
                 "Give them, or use lsq."
             )
 
+    def tried_values(self) -> tuple[FloatArray, FloatArray]:
+        """The first curve's x, and the model's values there for parameters of many sizes."""
+        batch = self.part(slice(1)).batch()
+        sizes = np.geomspace(1e-3, 1e3, 7)[:, None] * np.linspace(1, 2, batch.low.shape[1])
+        guesses = np.clip(sizes, batch.low, batch.high)
+        return batch.x[0], self.model.values(batch.x, guesses)
+
     def batch(self) -> Batch:
         """The curves with their points in order of x, so that the given order does not matter."""
         x, y = side_by_side(self.x), np.require(self.y, float, ["C", "W"])

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _MOST_BYTES_IN_MEMORY = 2**26
-ROWS_PER_BLOCK = 2**17
+ROWS_PER_BLOCK, _BYTES_PER_BLOCK = 2**17, 2**23
 
 
 def assembled(blocks: Iterable[NDArray[Any]], shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
@@ -39,8 +39,9 @@ def room_like(model: Any, shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
 
 def in_blocks(array: NDArray[Any]) -> Iterator[tuple[slice, NDArray[Any]]]:
     """Its rows, a few megabytes at a time, with their places. Only those are in memory."""
-    for first in range(0, len(array), ROWS_PER_BLOCK):
-        yield (rows := slice(first, first + ROWS_PER_BLOCK)), array[rows]
+    size = min(max(_BYTES_PER_BLOCK // (array[:1].nbytes or 1), 1), ROWS_PER_BLOCK)
+    for first in range(0, len(array), size):
+        yield (rows := slice(first, first + size)), array[rows]
         release(array)
 
 
