@@ -14,16 +14,19 @@ import pandas as pd
 
 from qsteer.envs.board_samples import Noise, draw_truths, noisy
 from qsteer.envs.board_settings import BoardSettings
-from qsteer.fitting.chunks import fit_in_chunks
+from qsteer.fitting import chunks
 from qsteer.fitting.estimates import by_least_squares
+from qsteer.fitting.posterior import at_level
 from qsteer.fitting.problem import checked_problem
 from qsteer.fitting.reward_pipeline import SampleSet, generate_samples
 from qsteer.platform import dispatch
 from qsteer.platform.actor_pool import ActorPool
+from qsteer.platform.workers import Workers
 from qsteer.solver.losses import SQUARES
+from qsteer.solver.posterior.prior import Prior
 from timing import best_time, cpu_timed
 
-SHARDS, CURVES = 5000, 200_000
+SHARDS, BUNDLES = 5000, 20
 
 
 class Skipped(SampleSet):
@@ -39,15 +42,28 @@ def generation(board, pool, folder):
     return seconds, SHARDS, partial(generate_samples, [samples], pool)
 
 
-def fitting(board, pool, folder):
+def fitting(board, pool, folder, method=by_least_squares, cost=1):
     rng = np.random.default_rng(0)
-    y = np.resize(noisy(draw_truths(board, rng, 2000)[1], 0.01, rng), (CURVES, board.points))
+    size = chunks._MOST_BUNDLED * (chunks._VALUES_PER_CHUNK // (board.points * cost))
+    curves = noisy(draw_truths(board, rng, 2000)[1], 0.01, rng)
+    y = np.resize(curves, (BUNDLES * size, board.points))
     bounds = dict(zip(board.model.parameters, zip(board.low, board.high, strict=True), strict=True))
     problem = checked_problem(board.model.name, board.x.ravel(), y, bounds, {}, {}, None, SQUARES)
-    chunk = problem.part(slice(2**17 // board.points))
-    answer = by_least_squares(chunk)
-    send = partial(fit_in_chunks, problem, lambda part: answer.room_for(len(part.y), float), pool)
-    return best_time(by_least_squares, chunk), CURVES / len(chunk.y), partial(send, np.float64)
+    fit = partial(chunks.fit_in_chunks, dtype=np.float64, cost=cost)
+    bundle = partial(fit, problem.part(slice(size)), method, Workers())
+    empty = bundle().room_for(0, float)
+
+    def send():
+        # As a fit of so many curves that its bundles are full.
+        with patch.object(chunks, "_FEWEST_BUNDLES", 1), patch.object(pool, "address", "local"):
+            fit(problem, lambda part: empty.room_for(len(part.y), float), pool)
+
+    return best_time(bundle, repeats=2), BUNDLES, send
+
+
+def posterior(board, pool, folder):
+    prior = Prior.even(np.zeros(len(board.low), bool))
+    return at_level(partial(fitting, board, pool, folder), prior, 0, 0.95)
 
 
 def row(work, model, pool, folder):
@@ -66,7 +82,9 @@ def row(work, model, pool, folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, ActorPool(2, None, False) as pool:
         cases = [
-            (work, model) for work in (generation, fitting) for model in ("harmonic", "exp-decay")
+            (work, model)
+            for work in (generation, fitting, posterior)
+            for model in ("harmonic", "exp-decay")
         ]
         print(
             pd.DataFrame(row(*case, pool, Path(scratch)) for case in cases)

@@ -21,6 +21,8 @@ Method = Callable[[Problem], Estimates]
 
 # A chunk stays in the second-level cache, and takes some milliseconds.
 _VALUES_PER_CHUNK, _FEWEST_CURVES = 2**17, 8
+# Chunks go to a cluster in bundles, which spares the driver, if enough are left to share out.
+_MOST_BUNDLED, _FEWEST_BUNDLES = 32, 4096
 
 
 def fit_in_chunks(
@@ -33,8 +35,10 @@ def fit_in_chunks(
 ) -> Estimates:
     """`cost` says how many times slower than least squares the method is."""
     n, m = problem.y.shape
-    size = max(_VALUES_PER_CHUNK // (m * cost) * problem.model.is_compiled, _FEWEST_CURVES)
-    if n <= size and not workers.address:
+    size = chunk = max(_VALUES_PER_CHUNK // (m * cost) * problem.model.is_compiled, _FEWEST_CURVES)
+    if workers.address:
+        size *= min(max(n // (chunk * _FEWEST_BUNDLES), 1), _MOST_BUNDLED)
+    elif n <= size:
         estimates = method(problem)
         if dtype == np.float64:
             return estimates
@@ -61,12 +65,10 @@ def fit_in_chunks(
             store(first, part)
     if resumed := n - sum(min(size, n - first) for first in left):
         log.info("Resuming after %d of %d curves", resumed, n)
-    shared = workers.share(method)
+    step = partial(_fitted, workers.share(method), chunk)
     parts = ((first, problem.part(slice(first, first + size))) for first in left)
     try:
-        workers.run(
-            "Chunks of curves", [[partial(_fitted, shared, *each)] for each in parts], finish=finish
-        )
+        workers.run("Chunks of curves", [[partial(step, *each)] for each in parts], finish=finish)
     except (KeyboardInterrupt, SystemExit, RunError):
         if checkpoints:
             checkpoints.save()
@@ -87,8 +89,10 @@ def on_workers(
         return fit_in_chunks(problem, method, workers, dtype, **options)
 
 
-def _fitted(method: Shared[Method], first: int, part: Problem) -> tuple[int, Estimates]:
-    return first, method.value(part)
+def _fitted(method: Shared[Method], chunk: int, first: int, part: Problem) -> tuple[int, Estimates]:
+    chunks = (part.part(slice(row, row + chunk)) for row in range(0, len(part.y), chunk))
+    fields = zip(*map(method.value, chunks), strict=True)
+    return first, Estimates._make(map(np.concatenate, fields))
 
 
 def _room(problem: Problem, empty: Estimates) -> Estimates:

@@ -1,0 +1,28 @@
+import numpy as np
+
+from qsteer.fitting import chunks
+from qsteer.fitting.estimates import by_least_squares
+from qsteer.fitting.problem import checked_problem
+from qsteer.platform.workers import Workers
+from qsteer.solver.losses import SQUARES
+
+
+class Cluster(Workers):
+    address = "a cluster"
+
+    def run(self, label, tasks, **options):
+        self.tasks = len(tasks)
+        super().run(label, tasks, **options)
+
+
+def test_chunks_go_to_a_cluster_in_bundles_and_give_the_same_bits(monkeypatch):
+    monkeypatch.setattr(chunks, "_VALUES_PER_CHUNK", 100)
+    monkeypatch.setattr(chunks, "_FEWEST_BUNDLES", 5)
+    rng, x = np.random.default_rng(0), np.arange(10.0)
+    y = np.exp(-x / rng.uniform(2, 5, (203, 1))) + rng.normal(0, 0.01, (203, 10))
+    sigma = rng.uniform(0.01, 0.02, y.shape)
+    problem = checked_problem("a*exp(-x/tau)", x, y, {}, {}, {}, sigma, SQUARES)
+    bundled = chunks.fit_in_chunks(problem, by_least_squares, cluster := Cluster(), np.float64)
+    assert cluster.tasks == 6  # 21 chunks, four to a bundle
+    for ours, whole in zip(bundled, by_least_squares(problem), strict=True):
+        np.testing.assert_array_equal(ours, whole)
