@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from decimal import Decimal
 
 import numpy as np
 
@@ -88,5 +87,6 @@ def _statistics(kind: str, block: FloatArray) -> list[tuple[FloatArray, FloatArr
 
 
 def _last_digit(cell: str) -> float:
-    digits = re.sub(r"[−–]", "-", cell.strip()).replace(",", ".")
-    return 10.0 ** min(int(Decimal(digits).as_tuple().exponent), 300)
+    digits, _, power = re.sub(r"[−–]", "-", cell.strip().lower()).partition("e")
+    decimals = len(digits.replace(",", ".").partition(".")[2])
+    return float(10.0 ** min(float(power or 0) - decimals, 300))

@@ -9,6 +9,7 @@ from qsteer.errors import InputError
 from qsteer.formats.table_numbers import MISSING, is_number, is_text
 
 _DELIMITERS = "\t;|, "  # The less likely a mark is inside a cell, the earlier it comes.
+_WORD_OR_GROUPED = re.compile(r"\w*|-?\d+(\.\d*)?|-?\d{1,3}( \d{3})+(\.\d*)?")
 _SAMPLED_LINES = 30
 _SAMPLED_CHARACTERS = 2000
 _NOT_TEXT = "is binary, or text that is not UTF-8. Save the table as 'CSV UTF-8'."
@@ -85,9 +86,19 @@ def _split(line: str, delimiter: str) -> Row:
 def _delimiter(lines: list[str]) -> str:
     """The first mark that sets a number apart in at least half as many lines as any other."""
     lines = [line[:_SAMPLED_CHARACTERS].strip(" ") for line in lines]
+    if _groups_thousands(lines):
+        return ","
     votes = {mark: sum(_separates(mark, line) for line in lines) for mark in _DELIMITERS}
     best = max(1, *votes.values(), sum(map(is_number, lines)))
     return next((mark for mark in _DELIMITERS if 2 * votes[mark] >= best), "\t")
+
+
+def _groups_thousands(lines: list[str]) -> bool:
+    """Under the header x,y the row 1,2 000 is not 1.2 and 0."""
+    header, *rows = (line.split(",") for line in lines)
+    if len(header) < 2 or not all(map(is_text, header)) or {*map(len, rows)} != {len(header)}:
+        return False
+    return all(_WORD_OR_GROUPED.fullmatch(cell) for row in rows for cell in row)
 
 
 def _separates(mark: str, line: str) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, BinaryIO
 
-from qsteer.allotment import usable_cores
 from qsteer.formats.atomic import whole_file
 from qsteer.formats.locations import Location
 
@@ -64,7 +63,7 @@ def _write_quickly(frame: "pd.DataFrame", file: BinaryIO, header: bool) -> None:
     import pyarrow
     import pyarrow.csv
 
-    table, cores = pyarrow.Table.from_pandas(frame, preserve_index=False), usable_cores()
+    table, cores = pyarrow.Table.from_pandas(frame, preserve_index=False), pyarrow.cpu_count()
     size = -(-len(table) // cores)
 
     def formatted(first: int) -> pyarrow.Buffer:
