@@ -56,9 +56,14 @@ def test_a_resumed_run_refuses_tables_that_have_changed(tables, tmp_path):
     options = {"out": tmp_path / "run", "tables": tables, "methods": "random", "seeds": 1}
     first = qsteer.run("roa-tables", **options).results
     assert first.equals(qsteer.run("roa-tables", **options).results)
+    (tables / "line" / "7.parquet").rename(tables / "line" / "77.parquet")
+    with pytest.raises(qsteer.InputError, match="has changed"):
+        qsteer.run("roa-tables", **options)
+    (tables / "line" / "77.parquet").unlink()
     pd.DataFrame({"x": [1], "loss": [0.5]}).to_parquet(tables / "line" / "7.parquet")
     with pytest.raises(qsteer.InputError, match="has changed"):
         qsteer.run("roa-tables", **options)
+    assert json.loads((tmp_path / "run/run.json").read_text())["status"] == "done"
 
 
 def test_a_run_reads_each_table_once_and_keeps_none_for_the_next(tables, tmp_path):

@@ -106,6 +106,10 @@ class RunFolder:
             except (KeyboardInterrupt, SystemExit):
                 status = "interrupted"
                 raise
+            except InputError:  # Such as changed data, which leaves a finished run as it was.
+                if earlier.get("status") == "done":
+                    record, status = earlier, "done"
+                raise
             finally:
                 seconds = round(record["seconds"] + time.perf_counter() - began, 1)
                 ending = {"status": status, "ended": _now(), "seconds": seconds}

@@ -175,6 +175,8 @@ def run(settings: TablesSettings, folder: RunFolder, workers: Workers) -> pd.Dat
     files += sorted({path.with_name("space.json") for path in files})
     version = fingerprint_of(path.read_bytes() for path in files)
     check_unchanged(folder / "data.txt", settings.tables, version)
+    names = "\n".join(f"{source.suite}/{source.name}" for source in tasks.value)
+    check_unchanged(folder / "tasks.txt", settings.tables, names)
     races = [
         Race(
             settings,

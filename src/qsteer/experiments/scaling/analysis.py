@@ -7,7 +7,7 @@ import pandas as pd
 from qsteer.experiments.scaling.sweep import ScalingSettings
 from qsteer.experiments.scaling.workloads import WORKLOADS
 from qsteer.platform.figures import GREY, panels, plot_estimates, shared_legend, style
-from qsteer.platform.report import Report, Section
+from qsteer.platform.report import Report, Section, counted
 from qsteer.platform.run_folder import RunFolder
 from qsteer.platform.statistics import Estimate, positive_interval, readable
 
@@ -24,7 +24,7 @@ def report(settings: ScalingSettings, folder: RunFolder, results: pd.DataFrame) 
     gains = ", ".join(f"{each['speed_up'].mean:.2f}× for {name}" for name, each in figures.items())
     return Report(
         "Scaling",
-        f"The speed-up on {most} worker{'s' * (most > 1)} over one is {gains}.",
+        f"The speed-up on {counted(most, 'worker')} over one is {gains}.",
         [
             *(
                 _curves(str(against), rows)
