@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from ray import tune
+from threadpoolctl import ThreadpoolController
 
 import toy_tuning as toy
 from qsteer import InputError
+from qsteer.agents.tuning.forecast import Forecast
 from qsteer.agents.tuning.gaussian_process import Kernel, embed
 from qsteer.agents.tuning.history import Past
 from qsteer.agents.tuning.importance import importance
@@ -35,6 +37,18 @@ def table(sign=1):
 
 def test_steer_does_better_than_asha_with_half_the_epochs():
     assert typical_best("steer", budget_epochs=60) < typical_best("random-asha", budget_epochs=120)
+
+
+def test_the_model_runs_on_one_blas_thread_and_leaves_the_users_as_they_were(monkeypatch):
+    pools, update, seen = ThreadpoolController().select(user_api="blas"), Forecast.update, set()
+
+    def threads():
+        return {each["num_threads"] for each in pools.info()}
+
+    monkeypatch.setattr(Forecast, "update", lambda *given: seen.update(threads()) or update(*given))
+    with pools.limit(limits=2):
+        toy.steps(toy.search())
+        assert (seen, threads()) == ({1}, {2})
 
 
 def test_only_trials_with_checkpoints_are_paused():

@@ -15,6 +15,7 @@ from qsteer.agents.tuning.prior import FINAL, Prior
 from qsteer.agents.tuning.reserve import Reserve
 from qsteer.agents.tuning.standings import Standings
 from qsteer.arrays import FloatArray, IntArray
+from qsteer.blas import one_blas_thread
 
 # Random trials before the model leads. With a history, two random trials put it to the test.
 _RANDOM_STARTS, _TESTS_OF_HISTORY = 5, (3, 10)
@@ -61,6 +62,7 @@ class SteerSearch(BudgetedSearch):
         self._plan: tuple[int, Action] | None = None
         self._use(None)
 
+    @one_blas_thread()
     def _remember(self, history: list[Past]) -> None:
         self._use(Prior(history, self.space, self.rng))
 
@@ -131,6 +133,7 @@ class SteerSearch(BudgetedSearch):
             action = self._choose()
         return self._first_point() if isinstance(action, np.ndarray) and self._waiting else action
 
+    @one_blas_thread()
     def _choose(self, current: Entry | None = None, can_pause: bool = True) -> Action:
         """The best use of a slot, which `current` holds now."""
         open_trials = [*self._paused.values(), *([current] if current else [])]

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qsteer.arrays import FloatArray
+from qsteer.blas import one_blas_thread
 from qsteer.solver.posterior.prior import UNIT_PRECISION, Prior
 
 _ROUNDS, _STEPS = 3, 15
@@ -16,6 +17,7 @@ _LEAST_UNIFORM, _LEAST_SPREAD = 0.03, 0.015
 _MADE_UP, _MADE_UP_SPREAD = 2.0, 0.15
 
 
+@one_blas_thread()
 def learn_prior(
     prior: Prior, draw: Callable[[Prior], FloatArray], rng: np.random.Generator
 ) -> Prior:
