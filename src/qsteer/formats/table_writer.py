@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _MOST_FOR_PANDAS = 200_000  # cells
+_ROWS_PER_THREAD = 4096
 _SIGNED_NUMBER = re.compile(r"[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
@@ -63,17 +64,16 @@ def _write_quickly(frame: "pd.DataFrame", file: BinaryIO, header: bool) -> None:
     import pyarrow
     import pyarrow.csv
 
-    table, cores = pyarrow.Table.from_pandas(frame, preserve_index=False), pyarrow.cpu_count()
-    size = -(-len(table) // cores)
+    table = pyarrow.Table.from_pandas(frame, preserve_index=False)
 
     def formatted(first: int) -> pyarrow.Buffer:
         text = pyarrow.BufferOutputStream()
         options = pyarrow.csv.WriteOptions(include_header=header and not first)
-        pyarrow.csv.write_csv(table.slice(first, size), text, options)
+        pyarrow.csv.write_csv(table.slice(first, _ROWS_PER_THREAD), text, options)
         return text.getvalue()
 
-    with ThreadPoolExecutor(cores) as threads:
-        file.writelines(threads.map(formatted, range(0, len(table), size)))
+    with ThreadPoolExecutor(pyarrow.cpu_count()) as threads:
+        file.writelines(threads.map(formatted, range(0, len(table), _ROWS_PER_THREAD)))
 
 
 def defused(cell: object) -> object:
