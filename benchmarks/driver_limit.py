@@ -46,7 +46,7 @@ def fitting(board, pool, folder, method=by_least_squares, cost=1):
     rng = np.random.default_rng(0)
     size = chunks._MOST_BUNDLED * (chunks._VALUES_PER_CHUNK // (board.points * cost))
     curves = noisy(draw_truths(board, rng, 2000)[1], 0.01, rng)
-    y = np.resize(curves, (BUNDLES * size, board.points))
+    y = np.resize(curves, (BUNDLES * cost * size, board.points))
     bounds = dict(zip(board.model.parameters, zip(board.low, board.high, strict=True), strict=True))
     problem = checked_problem(board.model.name, board.x.ravel(), y, bounds, {}, {}, None, SQUARES)
     fit = partial(chunks.fit_in_chunks, dtype=np.float64, cost=cost)
@@ -58,7 +58,7 @@ def fitting(board, pool, folder, method=by_least_squares, cost=1):
         with patch.object(chunks, "_FEWEST_BUNDLES", 1), patch.object(pool, "address", "local"):
             fit(problem, lambda part: empty.room_for(len(part.y), float), pool)
 
-    return best_time(bundle, repeats=2), BUNDLES, send
+    return best_time(bundle, repeats=2), BUNDLES * cost, send
 
 
 def posterior(board, pool, folder):
