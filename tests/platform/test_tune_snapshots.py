@@ -65,6 +65,18 @@ def test_a_search_that_was_interrupted_before_its_first_trial_starts_over(tmp_pa
     assert not is_restorable(tmp_path / "stored")
 
 
+def test_a_users_links_and_an_earlier_search_in_the_folder_are_left_alone(tmp_path):
+    staging, stored = tmp_path / "staging", tmp_path / "stored"
+    stage(stored, FIRST, 1)
+    stage(staging, SECOND, 2)
+    (staging / "trial/latest").symlink_to("not-yet")
+    (staging / "trial/itself").symlink_to(".")
+    store(SnapshotSyncer(LocalFileSystem(), SECOND, 60), staging, stored)
+    assert roll_back(stored) and steps_in(stored) == {2}
+    assert [each.name for each in (stored / "trial").iterdir()] == ["result.json"]
+    assert len(list(stored.glob(f"*{FIRST}*"))) == 3
+
+
 def test_only_logs_that_changed_are_stored_again(tmp_path):
     staging, stored = tmp_path / "staging", tmp_path / "stored"
     syncer = SnapshotSyncer(LocalFileSystem(), FIRST, 60)

@@ -41,15 +41,21 @@ def is_restorable(folder: Location) -> bool:
 
 
 def roll_back(folder: Location) -> bool:
-    """Leaves the files of one snapshot, for Tune to restore. False if there is no whole one."""
+    """Makes the last whole snapshot the one that Tune restores. False if there is none."""
     if not (snapshot := _snapshot(folder)):
         return False
     for name, content in snapshot.items():
         write_bytes(folder / name, content)
+    # Tune takes the last of each kind by name, which goes by the clock of the driver's machine.
+    session = _session(next(iter(snapshot)))
     for file in matching(folder, _STATES):
-        if file.name not in snapshot:
+        if _session(file.name) > session:
             file.unlink()
     return True
+
+
+def _session(name: str) -> list[str]:
+    return PurePosixPath(name).stem.rsplit("-", 5)[1:]
 
 
 def _snapshot(folder: Location) -> Files:
@@ -111,13 +117,14 @@ class SnapshotSyncer(_FilesystemSyncer):
         """Reads now, while Tune writes nothing, and leaves the writing to the background."""
         staging, folder = Path(local_path), stored_at(self.storage_filesystem, uri)
         states = {each.name: each.read_bytes() for each in staging.glob(f"*-{self._session}.*")}
-        stamps = {name: stamp for name, stamp in _stamps(staging) if name not in states}
-        logs = {
-            name: (staging / name).read_bytes()
-            for name, stamp in stamps.items()
-            if stamp != self._stored.get(name)
-        }
-        retired, self._retired = self._retired, []
+        logs, stamps = {}, {}
+        for name, entry in _files(staging):
+            with suppress(OSError):  # A user's own file there may have gone, or be a dead link.
+                stamp = entry.stat().st_mtime_ns, entry.stat().st_size
+                if name not in states and stamp != self._stored.get(name):
+                    logs[name] = (staging / name).read_bytes()
+                stamps[name] = stamp
+        retired = list(self._retired)
 
         def store() -> None:
             self._is_behind = True
@@ -129,17 +136,19 @@ class SnapshotSyncer(_FilesystemSyncer):
             self._stored, self._is_behind = stamps, False
             for checkpoint in retired:
                 remove_tree(stored_at(self.storage_filesystem, checkpoint))
+                self._retired.remove(checkpoint)
 
         return store, {}
 
 
-def _stamps(folder: Path, prefix: str = "") -> Iterator[tuple[str, tuple[int, int]]]:
-    """The time and size of each file below the folder, by its path from there."""
-    for entry in os.scandir(folder / prefix):
-        if entry.is_dir():
-            yield from _stamps(folder, f"{prefix}{entry.name}/")
-        else:
-            yield prefix + entry.name, (entry.stat().st_mtime_ns, entry.stat().st_size)
+def _files(folder: Path, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Each file below the folder, with its path from there."""
+    with suppress(OSError), os.scandir(folder / prefix) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from _files(folder, f"{prefix}{entry.name}/")
+            elif entry.is_file():
+                yield prefix + entry.name, entry
 
 
 def _archived(files: Files) -> bytes:
