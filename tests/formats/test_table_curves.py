@@ -158,6 +158,8 @@ def test_names_settle_a_square_table(read):
         ('t,a\n0,1\n1,"2\n2,3\n', {}, "line 3: .*quotation marks"),
         ("t\ta\n0\t1,234\n1\t2,345\n", {}, "'1,234' is ambiguous.*thousands"),
         ("t,a\n1,1 000\n2,2 500\n", {}, "'1 000' is not a number"),
+        ("Run A\nt,a\ns,mV/s\n1,+2 000\n2,3 000\n", {}, "is not a number|no column of numbers"),
+        ("Run A\nt,a\n" + "1,2 000\n" * 99, {}, "'2 000' is not a number"),
         ("t,a\n1,900\n2,2 500\nTotal,3 400\n", {}, "is not a number"),
         ("t,a\n1,0\n2,1\nTotal,5e-99999999999999999999\n", {}, "'Total' is not a number"),
         ("t;a\n0,5;1.234\n1,5;2,5\n", {}, "'1.234' is ambiguous"),

@@ -3,13 +3,14 @@
 import csv
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from qsteer.errors import InputError
 from qsteer.formats.table_numbers import MISSING, is_number, is_text
 
 _DELIMITERS = "\t;|, "  # The less likely a mark is inside a cell, the earlier it comes.
-_WORD_OR_GROUPED = re.compile(r"\w*|-?\d+(\.\d*)?|-?\d{1,3}( \d{3})+(\.\d*)?")
+_GROUPED = re.compile(r"\s*[+−-]?(\d+|\d{1,3}( \d{3})+)(\.\d*)?\s*")
 _SAMPLED_LINES = 30
 _SAMPLED_CHARACTERS = 2000
 _NOT_TEXT = "is binary, or text that is not UTF-8. Save the table as 'CSV UTF-8'."
@@ -34,7 +35,8 @@ def read_rows(path: Path) -> Rows:
     for i in comments:
         lines[i] = ""
     filled = [line for line in lines if line.strip()] or [""]
-    delimiter = _delimiter(filled[:: -(-len(filled) // _SAMPLED_LINES)])
+    sample = filled[:: -(-len(filled) // _SAMPLED_LINES)]
+    delimiter = "," if _groups_thousands(filled[:_SAMPLED_LINES]) else _delimiter(sample)
     last = _split(filled[-1], delimiter) or ("",)
     for i, comment in comments.items():
         row = _split(comment, delimiter)
@@ -86,8 +88,6 @@ def _split(line: str, delimiter: str) -> Row:
 def _delimiter(lines: list[str]) -> str:
     """The first mark that sets a number apart in at least half as many lines as any other."""
     lines = [line[:_SAMPLED_CHARACTERS].strip(" ") for line in lines]
-    if _groups_thousands(lines):
-        return ","
     votes = {mark: sum(_separates(mark, line) for line in lines) for mark in _DELIMITERS}
     best = max(1, *votes.values(), sum(map(is_number, lines)))
     return next((mark for mark in _DELIMITERS if 2 * votes[mark] >= best), "\t")
@@ -95,10 +95,16 @@ def _delimiter(lines: list[str]) -> str:
 
 def _groups_thousands(lines: list[str]) -> bool:
     """Under the header x,y the row 1,2 000 is not 1.2 and 0."""
-    header, *rows = (line.split(",") for line in lines)
-    if len(header) < 2 or not all(map(is_text, header)) or {*map(len, rows)} != {len(header)}:
-        return False
-    return all(_WORD_OR_GROUPED.fullmatch(cell) for row in rows for cell in row)
+    rows = [line[:_SAMPLED_CHARACTERS].split(",") for line in lines]
+    titles = list(takewhile(lambda row: not any(map(_GROUPED.fullmatch, row)), rows))
+    body = rows[len(titles) :]
+    cells = [cell for row in body for cell in row]
+    return (
+        any(" " in cell.strip() for cell in cells)
+        and all(_GROUPED.fullmatch(cell) or len(cell.split()) < 2 for cell in cells)
+        and not any(mark in cell for cell in cells for mark in "\t;|")
+        and any({len(title)} == {*map(len, body)} - {1} for title in titles)
+    )
 
 
 def _separates(mark: str, line: str) -> bool:
