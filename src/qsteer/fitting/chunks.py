@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -35,10 +36,8 @@ def fit_in_chunks(
 ) -> Estimates:
     """`cost` says how many times slower than least squares the method is."""
     n, m = problem.y.shape
-    size = chunk = max(_VALUES_PER_CHUNK // (m * cost) * problem.model.is_compiled, _FEWEST_CURVES)
-    if workers.address:
-        size *= min(max(n // (chunk * _FEWEST_BUNDLES), 1), _MOST_BUNDLED)
-    elif n <= size:
+    size = max(_VALUES_PER_CHUNK // (m * cost) * problem.model.is_compiled, _FEWEST_CURVES)
+    if n <= size and not workers.address:
         estimates = method(problem)
         if dtype == np.float64:
             return estimates
@@ -48,9 +47,10 @@ def fit_in_chunks(
 
     def store(first: int, part: Estimates) -> Estimates:
         whole[:] = whole or [_room(problem, part.room_for(0, dtype))]
-        rows = slice(first, first + size)
+        rows = slice(first, first + len(part.theta))
         _stored(problem, part, rows, whole[0])
-        left.pop(first, None)
+        for each in range(rows.start, rows.stop, size):
+            left.pop(each, None)
         for array in (problem.y, *whole[0]):
             release(array)
         return Estimates._make(array[rows] for array in whole[0])
@@ -61,12 +61,14 @@ def fit_in_chunks(
             checkpoints.add(answer[0], stored)
 
     for first, part in checkpoints.finished() if checkpoints else ():
-        if first in left and len(part.theta) == min(size, n - first):
+        if first % size == 0 and (len(part.theta) % size == 0 or first + len(part.theta) == n):
             store(first, part)
     if resumed := n - sum(min(size, n - first) for first in left):
         log.info("Resuming after %d of %d curves", resumed, n)
-    step = partial(_fitted, workers.share(method), chunk)
-    parts = ((first, problem.part(slice(first, first + size))) for first in left)
+    bundled = min(max(n // (size * _FEWEST_BUNDLES), 1), _MOST_BUNDLED) if workers.address else 1
+    bundles = (list(firsts) for _, firsts in groupby(left, lambda row: row // (size * bundled)))
+    parts = ((each[0], problem.part(slice(each[0], each[-1] + size))) for each in bundles)
+    step = partial(_fitted, workers.share(method), size)
     try:
         workers.run("Chunks of curves", [[partial(step, *each)] for each in parts], finish=finish)
     except (KeyboardInterrupt, SystemExit, RunError):
