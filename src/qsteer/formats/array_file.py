@@ -43,6 +43,11 @@ def is_whole(path: Location) -> bool:
     return _header(path) is not None
 
 
+def holds(path: Location, name: str) -> bool:
+    """Whether the file is whole and has this array. Only its header is read."""
+    return name in (_header(path) or {})
+
+
 def _header(path: Location) -> dict[str, Any] | None:
     """safetensors' own reader needs the whole file on a disk, and a shard may be far away."""
     try:

@@ -7,6 +7,7 @@ import numpy as np
 
 from qsteer.arrays import BoolArray, FloatArray, IntArray
 from qsteer.formats.table import Table
+from qsteer.formats.table_numbers import last_digit
 
 _WORDS = {
     "sum": r"(grand |sub[ -]?)?totals?|sum|summe|gesamt",
@@ -50,7 +51,7 @@ def _summarises(table: Table, row: int, kind: str, is_data: BoolArray) -> bool:
     """Whether a row's numbers are this statistic of the rows just above it, or of all the data."""
     columns = np.flatnonzero(np.isfinite(table.values[row]))
     values = table.values[row, columns]
-    last_digits = np.array([_last_digit(cell) for cell in table.cells[row, columns]])
+    last_digits = np.array([last_digit(cell) for cell in table.cells[row, columns]])
     end = row
     while end and row - end < _MOST_IN_A_ROW and not is_data[end - 1]:
         end -= 1
@@ -84,9 +85,3 @@ def _statistics(kind: str, block: FloatArray) -> list[tuple[FloatArray, FloatArr
         case _:
             found = [getattr(np.ma, kind)(data, axis=0)]
     return [(each.filled(np.nan), 0.75) for each in found]
-
-
-def _last_digit(cell: str) -> float:
-    digits, _, power = re.sub(r"[−–]", "-", cell.strip().lower()).partition("e")
-    decimals = len(digits.replace(",", ".").partition(".")[2])
-    return float(10.0 ** min(float(power or 0) - decimals, 300))

@@ -31,6 +31,12 @@ def is_number(cell: str) -> bool:
     return value is not None and not math.isnan(value) and not cell.endswith(",")
 
 
+def last_digit(cell: str) -> float:
+    """What one unit in the last written digit of a finite number is worth."""
+    digits, _, power = _plain(cell.strip().lower(), "," if "," in cell else ".").partition("e")
+    return float(10.0 ** min(float(power or 0) - len(digits.partition(".")[2]), 300))
+
+
 def is_text(cell: str) -> bool:
     return number(cell, "," if "," in cell else ".") is None
 

@@ -43,10 +43,10 @@ def _safe(frame: "pd.DataFrame") -> "pd.DataFrame":
 
     safe = frame.rename(columns=defused)
     for position, dtype in enumerate(frame.dtypes):
-        column = frame.iloc[:, position]
-        if isinstance(dtype, pd.StringDtype) and not column.str.startswith(_FORMULA_STARTS).any():
+        if pd.api.types.is_numeric_dtype(dtype):
             continue
-        if not pd.api.types.is_numeric_dtype(dtype):
+        column = frame.iloc[:, position]
+        if not isinstance(dtype, pd.StringDtype) or column.str.startswith(_FORMULA_STARTS).any():
             cells = [defused(cell) for cell in column.tolist()]
             safe.isetitem(position, pd.Series(cells, index=frame.index, dtype=object))
     return safe

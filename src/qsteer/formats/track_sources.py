@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from qsteer.errors import InputError
-from qsteer.formats.array_file import is_whole, read_arrays
+from qsteer.formats.array_file import holds
 from qsteer.formats.belief_pickles import pickles_in, read_belief_pickles
 from qsteer.formats.track_manifest import read_manifest
 from qsteer.formats.tracks import Tracks, load_tracks
@@ -36,7 +36,7 @@ def read_beliefs(path: Path) -> Tracks:
     """Tracks of log beliefs, from the GERMS pickles or from a run's views."""
     if kind_of(path) == "beliefs":
         return read_belief_pickles(path)
-    if not (path.suffix == ".safetensors" and is_whole(path) and "angle" in read_arrays(path)):
+    if not (path.suffix == ".safetensors" and holds(path, "angle")):
         raise InputError(
             f"{path} holds no beliefs. Give belief pickles, or a file in the views folder that "
             "this makes of your images: qsteer run rotation data=PATH"

@@ -106,7 +106,7 @@ class RunFolder:
             except (KeyboardInterrupt, SystemExit):
                 status = "interrupted"
                 raise
-            except InputError:  # Such as changed data, which leaves a finished run as it was.
+            except InputError:  # Such as changed data, which leaves a finished run done.
                 if earlier.get("status") == "done":
                     record, status = earlier, "done"
                 raise
